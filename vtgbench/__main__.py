@@ -1,0 +1,3 @@
+from vtgbench.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,56 @@
+"""All that a plugin imports. The names that need torch load it on first use."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from vtgbench.api.errors import RunError, UserError
+from vtgbench.api.hooks import Registration, hookimpl
+from vtgbench.api.plugin import Backbone, Dataset, Plugin, Pretraining
+from vtgbench.api.records import Clips, Corpus, Query, Role, Span, Supervision, Video
+from vtgbench.api.settings import Choice, Count, Fraction, NonNegative, Positive, Rate, Scale, Training
+from vtgbench.api.words import split_words
+
+if TYPE_CHECKING:
+    from vtgbench.api.models import Batch, Group, Head, Inputs, Phase, Prediction, Target, Text, TextEncoder
+
+__all__ = [
+    "Backbone",
+    "Batch",
+    "Choice",
+    "Clips",
+    "Corpus",
+    "Count",
+    "Dataset",
+    "Fraction",
+    "Group",
+    "Head",
+    "Inputs",
+    "NonNegative",
+    "Phase",
+    "Plugin",
+    "Positive",
+    "Prediction",
+    "Pretraining",
+    "Query",
+    "Rate",
+    "Registration",
+    "Role",
+    "RunError",
+    "Scale",
+    "Span",
+    "Supervision",
+    "Target",
+    "Text",
+    "TextEncoder",
+    "Training",
+    "UserError",
+    "Video",
+    "hookimpl",
+    "split_words",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name in __all__:
+        return getattr(import_module("vtgbench.api.models"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

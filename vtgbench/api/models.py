@@ -1,0 +1,157 @@
+"""Base classes of the plugins that are torch modules, and the tensors they exchange with the harness.
+
+Shapes: B queries, T video rows, L words, W true windows, K predicted spans.
+Spans are float32 fractions of the video's duration. Padding is zero, and False in masks.
+"""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+from torch import Tensor, nn
+
+from vtgbench.api.plugin import Plugin
+from vtgbench.api.records import Corpus, Query, Supervision
+
+Loss = Tensor | dict[str, Tensor]  # the terms of a dict are logged by name and summed
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """The sizes that a head is built for."""
+
+    video_dim: int
+    text_dim: int
+    max_rows: int | None = None
+
+
+class Text(NamedTuple):
+    words: Tensor  # [B, L, text_dim], one vector for each of `split_words(sentence)`
+    mask: Tensor  # [B, L]
+    sentence: Tensor  # [B, text_dim]
+
+
+@dataclass(frozen=True)
+class Batch:
+    """T and L are at least the batch's longest, and may be more."""
+
+    video: Tensor  # [B, T, video_dim]; the real rows of a video share its duration equally
+    video_mask: Tensor  # [B, T]
+    text: Text
+    duration: Tensor  # [B], seconds
+    extras: Mapping[str, Tensor] = field(default_factory=dict)  # from `Head.annotate`: [B, longest, ...]
+
+
+@dataclass(frozen=True)
+class Target:
+    """What a loss may know. Labels are None unless the head's supervision is "full"."""
+
+    epoch: Tensor  # [], counted from 0
+    progress: Tensor  # [], epoch / epochs
+    windows: Tensor | None = None  # [B, W, 2]
+    window_mask: Tensor | None = None  # [B, W]
+    saliency: Tensor | None = None  # [B, T], the mean rating, where the dataset has ratings
+
+    @property
+    def window(self) -> Tensor:
+        """[B, 2]: each query's first window, for heads that learn one."""
+        if self.windows is None:
+            raise RuntimeError('only a head with supervision = "full" is given timestamps')
+        return self.windows[:, 0]
+
+
+@dataclass(frozen=True)
+class Prediction:
+    spans: Tensor  # [B, K, 2], best first
+    scores: Tensor  # [B, K]; -inf marks an unused slot
+    saliency: Tensor | None = None  # [B, T]
+
+
+@dataclass(frozen=True)
+class Group:
+    """Parameters that share optimiser settings."""
+
+    parameters: Sequence[nn.Parameter]
+    decay: bool = True
+    lr: float | None = None  # in place of `train.lr`; it follows the same schedule
+
+
+@dataclass(frozen=True)
+class Phase:
+    """One update of each batch, with its own forward pass, optimiser state and gradient clipping."""
+
+    loss: Callable[[Batch, Target], Loss]
+    parameters: Sequence[nn.Parameter]
+    trains_text: bool = True
+    name: str = ""
+
+
+class Trainable(nn.Module, Plugin):
+    graph_safe: ClassVar[bool] = False  # True: static shapes, no host reads, no Python-side state
+
+    def parameter_groups(self) -> list[Group]:
+        """By default matrices are decayed, and biases and gains are not."""
+        return [
+            Group([p for p in self.parameters() if p.ndim > 1]),
+            Group([p for p in self.parameters() if p.ndim <= 1], decay=False),
+        ]
+
+
+class TextEncoder(Trainable):
+    """Runs inside the training step if it has trainable parameters, and once per sentence if it has none."""
+
+    dim: int  # known after `load`
+
+    def load(self) -> None:
+        """Read weights. This is where slow set-up belongs."""
+
+    def fit(self, sentences: Sequence[str]) -> None:
+        """Learn from the training sentences: a vocabulary, say. It is never shown any others."""
+
+    def tokenize(self, sentences: Sequence[str]) -> dict[str, list[np.ndarray]]:
+        """Named sequences, one per sentence. They reach `forward` padded with zeros: [B, longest, ...]."""
+        raise NotImplementedError
+
+    def forward(self, tokens: Mapping[str, Tensor]) -> Text:
+        raise NotImplementedError
+
+
+class Head(Trainable):
+    """A grounding method. Its constructor takes `Inputs`, then its settings."""
+
+    supervision: ClassVar[Supervision] = "full"
+    uses_video: ClassVar[bool] = True  # False: `Batch.video` is empty, and no features are computed
+    uses_text: ClassVar[bool] = True  # False: `Batch.text` is empty, and no encoder is loaded
+    resamples: ClassVar[bool] = False  # True: `examples` is asked anew for every epoch
+
+    def __init__(self, inputs: Inputs) -> None:
+        super().__init__()
+        self.inputs = inputs
+
+    def loss(self, batch: Batch, target: Target) -> Loss:
+        raise NotImplementedError
+
+    def predict(self, batch: Batch) -> Prediction:
+        """Depends neither on chance nor on padding or the other queries of the batch."""
+        raise NotImplementedError
+
+    def phases(self) -> list[Phase]:
+        """The updates made on each batch, in order. A head with none is not trained."""
+        parameters = list(self.parameters())
+        return [Phase(self.loss, parameters)] if parameters else []
+
+    def examples(self, corpus: Corpus, rng: np.random.Generator) -> Iterable[Query]:
+        """The training set. Windows that a head makes up here come back to it in `Target`."""
+        return corpus.queries
+
+    def fit(self, examples: Sequence[Query], durations: Mapping[str, float]) -> None:
+        """Whatever is learned from the examples without gradients. It runs before optimisers are made."""
+
+    def rewrite(self, sentence: str) -> str:
+        """Applied to every sentence, in training and testing, before the text encoder sees it."""
+        return sentence
+
+    def annotate(self, sentences: Sequence[str]) -> dict[str, list[np.ndarray]]:
+        """Named sequences, one per sentence, that arrive in `Batch.extras`: word ids or tags, say."""
+        return {}

@@ -1,0 +1,12 @@
+"""Progress bars. They go to stderr, and only when it is a terminal."""
+
+from collections.abc import Iterable
+from typing import TypeVar
+
+from tqdm import tqdm
+
+Item = TypeVar("Item")
+
+
+def progress(items: Iterable[Item], title: str, unit: str, total: int | None = None) -> Iterable[Item]:
+    return tqdm(items, title, total, leave=False, unit=unit, disable=None, dynamic_ncols=True, delay=0.2)

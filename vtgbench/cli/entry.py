@@ -1,0 +1,88 @@
+"""Parses the command line, and turns errors into messages and exit statuses."""
+
+import argparse
+import logging
+import os
+import sys
+from collections.abc import Sequence
+from contextlib import redirect_stdout
+from pkgutil import resolve_name
+
+from vtgbench import __version__
+from vtgbench.api.errors import RunError, UserError, suggestion
+from vtgbench.api.hooks import PROJECT
+from vtgbench.cli.reply import Reply
+
+# A command's module is imported only when it is called, which keeps torch out of the quick ones.
+COMMANDS = {
+    "run": ("run:run", "KEY=VALUE|FILE.yaml", "train and score a run, or a comma-separated sweep of runs"),
+    "demo": ("run:demo", "KEY=VALUE", "go from generated videos to a leaderboard, with no downloads"),
+    "report": ("report:report", "FOLDER", "write FOLDER/leaderboard.md from the results in FOLDER (runs)"),
+    "list": ("listing:listing", "KIND", "name the backbones, heads, datasets and text encoders"),
+}
+EXAMPLES = """examples:
+  vtgbench demo out=runs
+  vtgbench run backbone=protege head=gprank data=charades-cg
+  vtgbench run backbone=features backbone.path=i3d.hdf5 head=emb,gprank data=charades-cd seed=0,1,2
+  vtgbench report runs"""
+
+
+def _parser() -> argparse.ArgumentParser:
+    style = argparse.RawDescriptionHelpFormatter
+    about = "Train and score video temporal grounding methods under one protocol."
+    parser = argparse.ArgumentParser(PROJECT, description=about, epilog=EXAMPLES, formatter_class=style)
+    parser.add_argument("--version", action="version", version=f"{PROJECT} {__version__}")
+    parser.add_argument("--json", action="store_true", help="print one JSON value, and nothing else, to stdout")
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND")
+    for name, (_, takes, summary) in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=summary, epilog=EXAMPLES, formatter_class=style)
+        command.add_argument("arguments", nargs="*", metavar=takes)
+        command.add_argument("--json", action="store_true", default=argparse.SUPPRESS, help="print JSON")
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    argv = sys.argv[1:] if argv is None else argv
+    handler = logging.StreamHandler()
+    handler.setLevel(logging.INFO)
+    logger = logging.getLogger(PROJECT)
+    logger.setLevel(logging.INFO)
+    logger.addHandler(handler)
+    try:
+        return _dispatch(argv)
+    except (UserError, RunError) as error:
+        return _complain([error])
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python fails again on exit
+        return 1
+    except OSError as error:
+        return _complain([RunError(f"{error}. Mend that, and the same command goes on where it stopped.")])
+    except KeyboardInterrupt:
+        print("\nInterrupted. The same command resumes.", file=sys.stderr)
+        return 130
+    finally:
+        logger.removeHandler(handler)
+
+
+def _dispatch(argv: Sequence[str]) -> int:
+    word = next((argument for argument in argv if not argument.startswith("-")), None)
+    if word is not None and word not in COMMANDS:
+        raise UserError(f"Unknown command '{word}'. {suggestion(word, COMMANDS)} See {PROJECT} --help.")
+    parser = _parser()
+    options, rest = parser.parse_known_args(argv)  # `rest` holds what follows a flag
+    if flags := [argument for argument in rest if argument.startswith("-")]:
+        raise UserError(f"Unknown option {flags[0]}. Settings are written key=value. See {PROJECT} --help.")
+    if options.command is None:
+        parser.print_help(sys.stderr)
+        return 2
+    with redirect_stdout(sys.stderr):  # a plugin's prints stay out of the answer
+        reply: Reply = resolve_name(f"{__package__}.{COMMANDS[options.command][0]}")(options.arguments + rest)
+    print(reply.as_json() if options.json else reply.text, flush=True)
+    return _complain(reply.errors)
+
+
+def _complain(errors: Sequence[Exception]) -> int:
+    for error in errors:
+        for problem in getattr(error, "problems", [error]):
+            print(f"error: {problem}", file=sys.stderr)
+    return max((2 if isinstance(error, UserError) else 1 for error in errors), default=0)

@@ -1,0 +1,1 @@
+"""Settings: their sources, their types, and the order in which they override one another."""

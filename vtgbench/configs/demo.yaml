@@ -1,0 +1,4 @@
+data: shapes
+backbone: [pixels, protege]
+backbone.corpus: narration
+head: [emb, gprank]

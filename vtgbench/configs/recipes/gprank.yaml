@@ -1,0 +1,3 @@
+extends: emb.yaml
+text: roberta
+train.epochs: 20

@@ -1,0 +1,1 @@
+predict.nms: 0.5

@@ -1,0 +1,1 @@
+"""Plans, trains and scores runs. It knows no method or dataset by name."""

@@ -1,0 +1,74 @@
+"""What makes one plugin, or one group of settings, the same as another: the material of digests."""
+
+import dataclasses
+import hashlib
+import inspect
+import sys
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from vtgbench.api import Choice, Plugin
+from vtgbench.api.digests import digest, file_digest
+from vtgbench.api.hooks import PROJECT
+
+
+def describe(value: Any) -> Any:
+    """Settings as JSON. A file counts by its content and not by its place, and a folder not at all."""
+    if isinstance(value, Choice):
+        options = {key: describe(option) for key, option in value.options.items() if not _is_folder(option)}
+        return {"name": value.name, **options}
+    if dataclasses.is_dataclass(value):
+        return {f.name: describe(getattr(value, f.name)) for f in dataclasses.fields(value) if f.compare}
+    if isinstance(value, Path):
+        return file_digest(value) if value.is_file() else None
+    if isinstance(value, list | tuple):
+        return [describe(item) for item in value]
+    return plain(value)
+
+
+def _is_folder(value: Any) -> bool:
+    return isinstance(value, Path) and value.is_dir()
+
+
+def plain(value: Any) -> Any:
+    """A setting's value as JSON, as the user would type it."""
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
+    return value if value is None or isinstance(value, bool | int | float | str) else str(value)
+
+
+def identify(choice: Choice, plugin: Plugin) -> dict[str, Any]:
+    """A plugin's settings, version, fingerprint and source.
+
+    A built-in backbone goes by its version alone, so that an upgrade keeps the features it took days to
+    extract.
+    """
+    identity = {"settings": describe(choice), "version": plugin.version, "fingerprint": plugin.fingerprint()}
+    if choice.kind != "backbone" or not type(plugin).__module__.startswith(f"{PROJECT}.plugins."):
+        identity["source"] = source_digest(type(plugin).__module__)
+    return identity
+
+
+@cache
+def source_digest(module_name: str) -> str:
+    """Of a module, and of the modules of its own package or of built-in plugins that it draws on."""
+    package = module_name.partition(".")[0]
+    roots = (f"{PROJECT}.plugins.", *([] if package == PROJECT else [f"{package}."]))
+    sources: dict[str, str] = {}
+    pending = [module_name]
+    while pending:
+        name = pending.pop()
+        module = sys.modules.get(name)
+        if name in sources or not (file := getattr(module, "__file__", None)):
+            continue
+        sources[name] = hashlib.sha256(Path(file).read_bytes()).hexdigest()
+        for value in list(vars(module).values()):
+            origin = value.__name__ if inspect.ismodule(value) else getattr(value, "__module__", None)
+            if isinstance(origin, str) and f"{origin}.".startswith(roots):
+                pending.append(origin)
+    return digest(sources)
+
+
+def label(choice: Choice, detail: str) -> str:
+    return f"{choice.name} ({detail})" if detail else str(choice.name)

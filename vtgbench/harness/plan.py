@@ -1,0 +1,166 @@
+"""Turns a cell's settings into a plan: what is trained on what, and the digests that name the outcome."""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any
+
+from vtgbench.api import Choice, Dataset, Head, Supervision, TextEncoder, UserError
+from vtgbench.api.digests import digest
+from vtgbench.api.errors import Problems
+from vtgbench.api.results import RESULT_FILE
+from vtgbench.configs.resolve import Cell
+from vtgbench.configs.settings import Settings
+from vtgbench.harness.identity import describe, identify, label, plain
+from vtgbench.harness.learner import Blueprint
+from vtgbench.harness.materials import TRIAL_INPUTS, Materials
+from vtgbench.harness.runtime import Runtime
+from vtgbench.harness.splits import Division, divide
+from vtgbench.harness.store import Source
+
+PROCEDURE = 1  # raise it when a change to the harness makes the same settings give another result
+
+
+@dataclass(frozen=True)
+class Plan:
+    cell: Cell
+    materials: Materials
+    runtime: Runtime
+    dataset: Dataset
+    division: Division
+    source: Source | None  # None where the head does not look at the video
+    head: Head  # for looking at, like the encoder; training builds its own
+    encoder: TextEncoder | None
+    baseline: Head | None
+
+    @property
+    def settings(self) -> Settings:
+        return self.cell.settings
+
+    @cached_property
+    def trained(self) -> bool:
+        return bool(self.head.phases())
+
+    @property
+    def supervision(self) -> Supervision:
+        """That of the most supervised part."""
+        selects = self.trained and self.settings.train.select == "val"
+        return "full" if selects or (self.source and self.source.uses_timestamps) else self.head.supervision
+
+    def blueprint(self, head: Choice, uses_text: bool) -> Blueprint:
+        settings, build = self.settings, self.materials.catalog.build
+        return Blueprint(
+            partial(build, head),
+            partial(build, settings.text) if uses_text else None,
+            settings.train,
+            settings.seed,
+            settings.features.max_rows,
+            self.dataset.saliency_seconds,
+        )
+
+    @cached_property
+    def digests(self) -> dict[str, str | None]:
+        """`variant` is shared by the seeds of one configuration."""
+        settings = self.settings
+        features = self.source.digest_of(self.division.videos) if self.source else None
+        variant = digest(
+            {
+                "procedure": PROCEDURE,
+                "protocol": settings.protocol,
+                "data": [settings.data.name, self.division.digest],
+                "features": features and [features, describe(settings.features)],
+                "head": identify(settings.head, self.head),
+                "text": None if self.encoder is None else identify(settings.text, self.encoder),
+                "train": describe(settings.train) if self.trained else None,
+                "predict": describe(settings.predict),
+            }
+        )
+        run = digest([variant, settings.seed, settings.backbone.name])
+        baseline = None if self.baseline is None else identify(settings.baseline, self.baseline)
+        score = digest([run, describe(settings.score), baseline])
+        return {"features": features, "variant": variant, "run": run, "score": score}
+
+    @property
+    def folder(self) -> Path:
+        settings = self.settings
+        parts = [settings.backbone.name, settings.head.name, f"seed{settings.seed}", str(self.digests["run"])[:12]]
+        return settings.out / _safe(str(settings.data.name)) / _safe("_".join(filter(None, parts)))
+
+    @property
+    def finished(self) -> bool:
+        return (self.folder / RESULT_FILE).exists()
+
+    @property
+    def labels(self) -> dict[str, str]:
+        """Empty for a part that the head does without."""
+        settings = self.settings
+        return {
+            "data": label(settings.data, self.dataset.detail()),
+            "backbone": self.source.label if self.source else "",
+            "head": label(settings.head, self.head.detail()),
+            "text": "" if self.encoder is None else label(settings.text, self.encoder.detail()),
+        }
+
+    @property
+    def overrides(self) -> dict[str, Any]:
+        """The user's settings that bear on this run, less those that its labels already show."""
+        idle = ["score."]
+        idle += [] if self.source else ["backbone.", "features."]
+        idle += ["text."] if self.encoder is None else []
+        return {
+            key: plain(value)
+            for key, value in self.cell.overrides.items()
+            if not key.startswith(tuple(idle))
+            and (self.trained or not key.startswith("train.") or key == "train.select")
+            and key.rpartition(".")[2] not in ("base", "corpus", "label")
+            and not any(isinstance(x, Path) for x in (value if isinstance(value, tuple | list) else [value]))
+        }
+
+
+def _safe(name: str) -> str:
+    return re.sub(r"[^\w-]", "-", name)
+
+
+def make_plan(cell: Cell, materials: Materials) -> Plan:
+    """Raises with everything that is missing, not only the first thing."""
+    settings, problems = cell.settings, Problems()
+    kind = materials.catalog.load("head", str(settings.head.name))
+    assert issubclass(kind, Head)
+    splits = root = encoder = baseline = None
+    with problems.caught():
+        runtime = Runtime.choose(settings.device, settings.memory_gb)
+    with problems.caught():
+        head = materials.plugin(settings.head, TRIAL_INPUTS)
+    with problems.caught():
+        splits = materials.splits(settings.data)
+    with problems.caught():
+        if settings.backbone.name is not None:
+            root = materials.reader(settings.backbone)
+        elif kind.uses_video:
+            names = "|".join(materials.catalog.names("backbone"))
+            raise UserError(f"head={settings.head.name} needs a backbone: backbone={names}.")
+    with problems.caught():
+        if settings.backbone.name is not None and kind.uses_video:
+            materials.check_pretraining(settings.backbone)
+    with problems.caught():
+        encoder = materials.plugin(settings.text) if kind.uses_text else None
+    with problems.caught():
+        baseline = _baseline(settings.baseline, materials)
+    if splits is not None and root is not None:
+        with problems.caught():
+            splits = materials.with_features(settings.data, splits, root, settings.missing)
+    problems.check()
+    assert splits is not None
+    division = divide(splits, settings.train.select)
+    source = materials.source(settings.backbone, settings, division, runtime) if kind.uses_video else None
+    return Plan(cell, materials, runtime, materials.plugin(settings.data), division, source, head, encoder, baseline)
+
+
+def _baseline(choice: Choice, materials: Materials) -> Head | None:
+    if choice.name in choice.keywords:
+        return None
+    head: Head = materials.plugin(choice, TRIAL_INPUTS)
+    if head.uses_video or head.uses_text or head.phases():
+        raise UserError(f"baseline={choice.name} is not blind. Name a head that needs no training, or 'none'.")
+    return head

@@ -1,0 +1,38 @@
+"""Prediction files, in Moment-DETR's JSONL format."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from vtgbench.api import UserError
+from vtgbench.api.files import read_text, write_text
+from vtgbench.harness.splits import Split
+
+
+@dataclass(frozen=True)
+class Answer:
+    windows: list[list[float]]  # [start, end, score], best first
+    saliency: list[float] | None = None
+
+
+def write_predictions(path: Path, split: Split, answers: Sequence[Answer]) -> None:
+    lines = []
+    for query, answer in zip(split.queries, answers, strict=True):
+        row: dict[str, object] = {"qid": query.id, "query": query.text, "vid": query.video}
+        row["pred_relevant_windows"] = answer.windows
+        if answer.saliency is not None:
+            row["pred_saliency_scores"] = answer.saliency
+        lines.append(json.dumps(row) + "\n")
+    write_text(path, "".join(lines))
+
+
+def read_predictions(path: Path, split: Split) -> list[Answer]:
+    """A file that `write_predictions` wrote for this very split."""
+    try:
+        rows = [json.loads(line) for line in read_text(path).splitlines()]
+        if [row["qid"] for row in rows] == [query.id for query in split.queries]:
+            return [Answer(row["pred_relevant_windows"], row.get("pred_saliency_scores")) for row in rows]
+    except (ValueError, KeyError, TypeError):
+        pass
+    raise UserError(f"{path} has been changed since its run wrote it. Restore it, or use another out= folder.")

@@ -1,0 +1,74 @@
+"""The device that a run uses, and the state of the process that makes it repeatable."""
+
+import ctypes
+import platform
+import random
+from dataclasses import dataclass
+
+import numpy as np
+import psutil
+import torch
+
+from vtgbench.api import UserError
+
+MEMORY_SHARE = 0.4
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
+
+
+@dataclass(frozen=True)
+class Runtime:
+    device: torch.device
+    memory_gb: float | None = None
+
+    @classmethod
+    def choose(cls, name: str, memory_gb: float | None = None) -> "Runtime":
+        known = ["cpu", *(f"cuda:{index}" for index in range(torch.cuda.device_count()))]
+        wanted = {"auto": "cuda:0" if len(known) > 1 else "cpu", "cuda": "cuda:0"}.get(name, name)
+        if wanted not in known:
+            raise UserError(f"device={name} is not available here. Use auto, {', '.join(known)}.")
+        return cls(torch.device(wanted), memory_gb)
+
+    @property
+    def on_gpu(self) -> bool:
+        return self.device.type == "cuda"
+
+    def activate(self) -> None:
+        if self.on_gpu:
+            torch.cuda.set_device(self.device)
+        elif platform.libc_ver()[0] == "glibc":
+            # By default glibc hands large activations back to the kernel, and faults them in again each step.
+            mallopt = ctypes.CDLL(None).mallopt
+            mallopt(M_MMAP_THRESHOLD, 2**30)
+            mallopt(M_TRIM_THRESHOLD, 2**30)
+        # Without it, the backward pass of indexing adds in an order that depends on the threads' timing.
+        torch.set_deterministic_debug_mode("default" if self.on_gpu else "warn")
+        torch.utils.deterministic.fill_uninitialized_memory = False  # type: ignore[attr-defined]
+
+    def fits(self, size: int) -> bool:
+        """Whether so many bytes of data may stay on the device."""
+        if self.memory_gb is not None:
+            return size <= self.memory_gb * 2**30
+        free = torch.cuda.mem_get_info(self.device)[0] if self.on_gpu else psutil.virtual_memory().available
+        return size <= MEMORY_SHARE * free
+
+    def autocast(self, precision: str) -> torch.autocast:
+        # A captured graph would replay stale copies of the weights from autocast's cache.
+        return torch.autocast(self.device.type, torch.bfloat16, precision == "bf16", cache_enabled=False)
+
+    def describe(self) -> str:
+        if self.on_gpu:
+            return torch.cuda.get_device_name(self.device)
+        return f"cpu ({platform.machine()}, {torch.get_num_threads()} threads)"
+
+
+def reseed(*keys: int) -> np.random.Generator:
+    """Seed every global generator from `keys`, and return a fresh one besides.
+
+    Each epoch starts this way, so a checkpoint needs no random state.
+    """
+    rng = np.random.default_rng([len(keys), *keys])
+    seed = int(rng.integers(2**32))
+    random.seed(seed)
+    np.random.seed(seed)
+    torch.manual_seed(seed)
+    return rng

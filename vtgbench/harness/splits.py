@@ -1,0 +1,115 @@
+"""A dataset's splits, and the protocol's division of them into training, selection and test."""
+
+import math
+from collections.abc import Container, Iterable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+from vtgbench.api import Dataset, Query, Role, Span, Supervision, UserError, Video
+from vtgbench.api.digests import digest
+from vtgbench.api.errors import some
+
+HELD_OUT_SHARE = 0.1
+
+
+@dataclass(frozen=True)
+class Split:
+    name: str
+    role: Role
+    videos: Mapping[str, Video]
+    queries: tuple[Query, ...]
+    published: int  # the number of queries before any were skipped
+
+    @classmethod
+    def of(cls, name: str, role: Role, videos: Iterable[Video], queries: Iterable[Query]) -> Self:
+        by_id, queries = {video.id: video for video in videos}, tuple(queries)
+        if strays := sorted({query.video for query in queries} - by_id.keys()):
+            raise UserError(f"The split {name} has queries on videos that it does not list: {some(strays)}.")
+        if timeless := [video.id for video in by_id.values() if not 0 < video.duration < math.inf]:
+            raise UserError(f"The split {name} has videos without a positive duration: {some(timeless)}.")
+        if len({query.id for query in queries}) < len(queries):
+            raise UserError(f"The split {name} gives one id to several queries.")
+        return cls(name, role, by_id, queries, len(queries))
+
+    @property
+    def labelled(self) -> bool:
+        return any(query.windows for query in self.queries)
+
+    @cached_property
+    def digest(self) -> str:
+        durations = {video.id: video.duration for video in self.videos.values()}
+        return digest([durations, [(q.id, q.video, q.text, q.windows, q.saliency) for q in self.queries]])
+
+    def only(self, videos: Container[str]) -> Self:
+        return replace(
+            self,
+            videos={name: video for name, video in self.videos.items() if name in videos},
+            queries=tuple(query for query in self.queries if query.video in videos),
+        )
+
+    def visible_to(self, supervision: Supervision) -> Self:
+        """What a learner may see. Under full supervision, rows with no extent in their video are dropped."""
+        if supervision == "full":
+            clipped = (replace(q, windows=_inside(q.windows, self.videos[q.video])) for q in self.queries)
+            return replace(self, queries=tuple(query for query in clipped if query.windows))
+        unlabelled = tuple(Query(query.id, query.video, query.text) for query in self.queries)
+        return replace(self, queries=unlabelled if supervision == "weak" else ())
+
+
+def _inside(windows: tuple[Span, ...], video: Video) -> tuple[Span, ...]:
+    clipped = ((max(start, 0.0), min(end, video.duration)) for start, end in windows)
+    return tuple((start, end) for start, end in clipped if start < end)
+
+
+def read_split(dataset: Dataset, name: str) -> Split:
+    return Split.of(name, dataset.splits[name], dataset.videos(name), dataset.queries(name))
+
+
+@dataclass(frozen=True)
+class Division:
+    train: Split
+    selection: Split | None  # where the checkpoint is chosen
+    tests: tuple[Split, ...]
+
+    @property
+    def splits(self) -> list[Split]:
+        return [self.train, *([self.selection] if self.selection else []), *self.tests]
+
+    @property
+    def videos(self) -> list[Video]:
+        return list({name: video for split in self.splits for name, video in split.videos.items()}.values())
+
+    @property
+    def digest(self) -> str:
+        return digest([(split.name, split.role, split.digest) for split in self.splits])
+
+
+def training_split(splits: Iterable[Split]) -> Split:
+    found = [split for split in splits if split.role == "train"]
+    if len(found) != 1:
+        raise UserError(f"Training takes a dataset with one training split, and this has {len(found)}.")
+    return found[0]
+
+
+def divide(splits: list[Split], select: str) -> Division:
+    train, tests = training_split(splits), tuple(split for split in splits if split.role == "test")
+    if not train.videos:
+        raise UserError(f"No video of the split {train.name} is left to train on.")
+    if select == "last":
+        return Division(train, None, tests)
+    if select == "test":
+        if not (labelled := [split for split in tests if split.labelled]):
+            raise UserError("train.select=test needs a test split with labels. Use train.select=val or last.")
+        return Division(train, labelled[0], tests)
+    tested = {video for split in tests for video in split.videos}
+    for split in splits:
+        if split.role == "val" and split.labelled and tested.isdisjoint(split.videos):
+            return Division(train, split, tests)
+    if len(train.videos) < 2:
+        raise UserError("One training video is too few to hold any out. Use train.select=last.")
+    # Ordering by a digest of the id fixes the choice, whatever the seed and the order of the file.
+    order = sorted(train.videos, key=digest)
+    count = math.ceil(HELD_OUT_SHARE * len(order))
+    held_out = replace(train.only(set(order[:count])), name=f"held-out tenth of {train.name}", role="val")
+    return Division(train.only(set(order[count:])), held_out, tests)

@@ -1,0 +1,62 @@
+"""The training step: every phase's forward pass, loss and update, with nothing read back to the host."""
+
+from dataclasses import replace
+
+import torch
+from torch import Tensor
+
+from vtgbench.api import Group, Phase, Target, Training
+from vtgbench.harness.model import Model, Tensors
+from vtgbench.harness.optimiser import Optimiser
+from vtgbench.harness.runtime import Runtime
+
+
+class Step:
+    def __init__(self, model: Model, settings: Training, runtime: Runtime) -> None:
+        self.model, self.settings, self.runtime = model, settings, runtime
+        self.phases = model.head.phases()
+        self.optimisers = [Optimiser(self._groups(phase), settings, runtime.device) for phase in self.phases]
+        self.epoch = torch.zeros((), device=runtime.device)
+        self.progress = torch.zeros((), device=runtime.device)
+        self.sums: dict[str, Tensor] = {}  # of each loss term over the epoch
+
+    def _groups(self, phase: Phase) -> list[Group]:
+        chosen = {id(p) for p in phase.parameters}
+        groups = self.model.head.parameter_groups()
+        if self.model.encoder is not None and phase.trains_text:
+            chosen |= {id(p) for p in self.model.encoder.parameters()}
+            groups += self.model.encoder.parameter_groups()
+        return [
+            replace(group, parameters=[p for p in group.parameters if p.requires_grad and id(p) in chosen])
+            for group in groups
+        ]
+
+    def begin_epoch(self, epoch: int) -> None:
+        self.model.train()
+        self.epoch.fill_(epoch)
+        self.progress.fill_(epoch / self.settings.epochs)
+        for total in self.sums.values():
+            total.zero_()
+
+    def __call__(self, tensors: Tensors) -> None:
+        target = target_of(tensors, self.epoch, self.progress)
+        for phase, optimiser in zip(self.phases, self.optimisers, strict=True):
+            terms = loss_terms(self.model, phase, tensors, target, self.runtime.autocast(self.settings.precision))
+            optimiser.update(torch.stack(list(terms.values())).sum())
+            for name, term in terms.items():
+                if name not in self.sums:
+                    self.sums[name] = torch.zeros_like(term)
+                self.sums[name].add_(term.detach())
+
+
+def target_of(tensors: Tensors, epoch: Tensor, progress: Tensor) -> Target:
+    return Target(epoch, progress, tensors.get("windows"), tensors.get("windows_mask"), tensors.get("saliency"))
+
+
+def loss_terms(
+    model: Model, phase: Phase, tensors: Tensors, target: Target, autocast: torch.autocast
+) -> dict[str, Tensor]:
+    with autocast:
+        loss = phase.loss(model.batch(tensors), target)
+    terms = loss if isinstance(loss, dict) else {"loss": loss}
+    return {f"{phase.name} {name}".strip(): term.float().reshape(()) for name, term in terms.items()}

@@ -1,0 +1,1 @@
+"""The built-in plugins. They import only `vtgbench.api`, as any other package's would."""

@@ -1,0 +1,104 @@
+"""Reads features that other tools extracted, in the layouts found in the wild."""
+
+import os
+from collections.abc import Iterable
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+
+from vtgbench.api import UserError
+from vtgbench.api.errors import some
+
+ARRAY_SUFFIXES = (".npy", ".npz", ".pt")
+VIDEO_SUFFIXES = (".avi", ".mp4", ".mkv", ".webm")
+USUAL_KEYS = ("features", "c3d_features")
+
+
+def _bare(name: str) -> str:
+    stem, suffix = os.path.splitext(name)  # noqa: PTH122 (an id is no path)
+    return (stem if suffix.lower() in VIDEO_SUFFIXES else name).removeprefix("v_")
+
+
+class FeatureFiles:
+    """An HDF5 file, or a folder with a file per video. `key` chooses among several arrays of one video."""
+
+    def __init__(self, path: Path, key: str | None) -> None:
+        self.path, self.key = path, key
+
+    @cached_property
+    def hdf5(self) -> h5py.File | None:
+        if self.path.is_dir():
+            return None
+        try:
+            return h5py.File(self.path, "r", locking=False)
+        except OSError as error:
+            raise UserError(
+                f"{self.path} is neither a folder nor a whole HDF5 file ({error}). For .npy, .npz or .pt "
+                "files, name their folder."
+            ) from None
+
+    @cached_property
+    def entries(self) -> dict[str, list[tuple[str, str]]]:
+        """By bare id: the id as written, and the entry's name."""
+        named: Iterable[tuple[str, str]]
+        if self.hdf5 is None:
+            files = (file for file in sorted(self.path.iterdir()) if file.suffix in ARRAY_SUFFIXES)
+            named = ((file.stem, file.name) for file in files if file.is_file())
+        else:
+            named = ((name, name) for name in self.hdf5)
+        entries: dict[str, list[tuple[str, str]]] = {}
+        for written, name in named:
+            entries.setdefault(_bare(written), []).append((written, name))
+        return entries
+
+    def entry(self, video: str) -> str | None:
+        """An id matches with or without `v_` and a video's file ending; an exact match comes first."""
+        found = self.entries.get(_bare(video)) or self.entries.get(video, [])
+        found = [pair for pair in found if pair[0] == video] or found
+        if len(found) > 1:
+            names = " and ".join(name for _, name in found)
+            raise UserError(f"{self.path} has both {names} for video {video}. Remove one.")
+        return found[0][1] if found else None
+
+    def file(self, video: str) -> Path | None:
+        if (name := self.entry(video)) is None:
+            return None
+        return self.path / name if self.hdf5 is None else self.path
+
+    def read(self, video: str) -> np.ndarray:
+        """[n, D]."""
+        name = str(self.entry(video))
+        place = f"The features of video {video} in {self.file(video)}"
+        try:
+            values = self._array(self._load(name), place)
+        except UserError:
+            raise
+        except Exception as error:
+            reason = "they hold more than plain arrays" if "pickle" in repr(error).lower() else repr(error)
+            raise UserError(f"{place} cannot be read: {reason}. Extract them again.") from None
+        if values.dtype.kind not in "fiu":
+            raise UserError(f"{place} are not numbers but {values.dtype}. Extract them again.")
+        if values.ndim > 2 and len(axes := [size for size in values.shape if size != 1]) <= 2:
+            values = values.reshape(-1, axes[-1] if axes else 1) if values.size else values
+        return values[None] if values.ndim == 1 else values
+
+    def _load(self, name: str) -> Any:
+        if self.hdf5 is not None:
+            return self.hdf5[name]
+        if name.endswith(".pt"):
+            import torch
+
+            return torch.load(self.path / name, map_location="cpu", weights_only=True)
+        return np.load(self.path / name, allow_pickle=False)
+
+    def _array(self, stored: Any, place: str) -> np.ndarray:
+        if hasattr(stored, "keys"):
+            keys = [str(key) for key in stored]
+            fitting = [key for key in keys if key in ([self.key] if self.key else USUAL_KEYS)]
+            if len(chosen := fitting or ([] if self.key else keys)) != 1:
+                raise UserError(f"{place} hold the arrays [{some(keys)}]. Choose one with the setting 'key'.")
+            stored = stored[chosen[0]]
+        return stored.detach().float().numpy() if hasattr(stored, "detach") else np.asarray(stored)

@@ -1,0 +1,46 @@
+"""The `protege` backbone: a base backbone's features, through a video encoder pre-trained for grounding."""
+
+from functools import partial
+from typing import Annotated
+
+import torch
+from annotated_types import Ge
+from torch import Tensor
+
+from vtgbench.api import Backbone, Choice, Count, Head, Positive, Pretraining, Rate, Training, UserError
+from vtgbench.api.plugin import OWN_CAPTIONS, OWN_NARRATION
+from vtgbench.plugins.backbones.protege.model import Architecture, Objective, ProtegeModel
+
+
+class Protege(Backbone):
+    def __init__(
+        self,
+        *,
+        base: Choice = Choice("backbone", "pixels"),
+        corpus: Choice = Choice("data", OWN_CAPTIONS, keywords=(OWN_CAPTIONS, OWN_NARRATION)),
+        text: Choice = Choice("text", "roberta"),
+        width: Count = 128,
+        heads: Count = 4,
+        layers: Count = 4,
+        dropout: Rate = 0.1,
+        max_clips: Annotated[int, Ge(2)] = 60,
+        max_query_seconds: Positive = 50.0,
+        stride: Count | None = None,
+        loss: Objective = Objective(),  # noqa: B008
+        pretrain: Training = Training(),
+        seed: Annotated[int, Ge(0)] = 0,
+    ) -> None:
+        """`stride` is the number of clips between the windows of extraction; by default they do not overlap."""
+        self.stride = stride or max_clips
+        if self.stride > max_clips:
+            raise UserError(f"A stride of {stride} would skip clips between windows of {max_clips}. Lower it.")
+        shape = Architecture(width, heads, layers, dropout, max_clips)
+        model = partial(ProtegeModel, shape=shape, objective=loss, max_query_seconds=max_query_seconds)
+        self.plan = Pretraining(base, corpus, text, model, pretrain, seed=seed)
+
+    def pretraining(self) -> Pretraining:
+        return self.plan
+
+    def transform(self, head: Head, rows: Tensor) -> Tensor:
+        assert isinstance(head, ProtegeModel)
+        return head.encode(rows[None], rows.new_ones(1, len(rows), dtype=torch.bool), self.stride)[0]

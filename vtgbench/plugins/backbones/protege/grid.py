@@ -1,0 +1,69 @@
+"""The video-text similarity grid, and the four losses on it.
+
+Cell (s, e) is the mean of clips s to e. Those means are never formed: with B videos of M clips the work
+and memory are B x M x M, not B x M x M x D.
+"""
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from vtgbench.api.spans import grid_cells, grid_mask
+
+EPS = 1e-8
+
+
+def _cumsum_back(values: Tensor, dim: int) -> Tensor:
+    return values.flip(dim).cumsum(dim).flip(dim)
+
+
+class Grid:
+    def __init__(self, clips: Tensor, mask: Tensor, query: Tensor) -> None:
+        """Clips [B, M, D] with their mask, and one query [B, D] each."""
+        self.clips = clips.float() * mask[..., None]
+        self.query = functional.normalize(query.float(), dim=-1)
+        self.valid = grid_mask(mask)
+        self.cells = grid_cells(mask.shape[1], mask.device)
+        # A cosine is the same for a sum as for a mean. Running sums that start at s avoid subtracting.
+        along_query = (self.clips @ self.query[..., None]).mT.expand(-1, mask.shape[1], -1)
+        gram = self.clips @ self.clips.mT
+        squared_norms = _cumsum_back(gram.triu() + gram.triu(1), 1).cumsum(2)
+        self.scores = along_query.triu().cumsum(2) * squared_norms.clamp(min=EPS).rsqrt()  # [B, M, M]
+
+    def masked(self, values: Tensor) -> Tensor:
+        """[B, M, M] -> [B, M * M], with -inf on invalid cells."""
+        return values.masked_fill(~self.valid, -torch.inf).flatten(1)
+
+    def pooled(self, weights: Tensor) -> Tensor:
+        """The direction [B, D] of the cells' means, summed under weights [B, M * M]."""
+        lengths = (self.cells[..., 1] - self.cells[..., 0] + 1).clamp(min=1)
+        per_clip = _cumsum_back((weights.view_as(self.scores) / lengths).cumsum(1), 2).diagonal(0, 1, 2)
+        return functional.normalize((per_clip[:, None] @ self.clips)[:, 0], dim=-1)
+
+    def cross_entropy(self, label: Tensor, scale: float) -> Tensor:
+        """L_ce: which cell is the label's? `label` is [B, 2]."""
+        return functional.cross_entropy(self.masked(scale * self.scores), label[:, 0] * len(self.cells) + label[:, 1])
+
+    def distance(self, label: Tensor) -> Tensor:
+        """L_dist (Eq. 3): scores should fall from 1 at the label to -1 at the cell farthest from it."""
+        apart = (self.cells - label[:, None, None]).abs().sum(-1) * self.valid
+        wanted = 1 - 2 * apart / apart.amax((1, 2), keepdim=True).clamp(min=1)
+        return (((self.scores - wanted).abs() * self.valid).sum((1, 2)) / self.valid.sum((1, 2))).mean()
+
+    def inter_video(self, noise: Tensor, scale: float, temperature: float) -> Tensor:
+        """L_inter (Eqs. 4 and 5): a query should prefer its own video, pooled under Gumbel-softmax weights."""
+        videos = self.pooled(self.masked(scale * self.scores + noise).softmax(1))
+        own = torch.arange(len(videos), device=videos.device)
+        return functional.cross_entropy(self.query @ videos.T / temperature, own)
+
+    def intra_video(self, count: int, temperature: float) -> Tensor:
+        """L_intra (Eq. 6): the `count` best cells should stand apart from the `count` worst."""
+
+        def similarity(ranking: Tensor) -> Tensor:
+            ranking = self.masked(ranking)
+            chosen = ranking.topk(min(count, ranking.shape[1])).indices
+            weights = torch.zeros_like(ranking).scatter(1, chosen, 1.0) * self.valid.flatten(1)
+            return (self.pooled(weights) * self.query).sum(-1)
+
+        scores = self.scores.detach()
+        return functional.softplus((similarity(-scores) - similarity(scores)) / temperature).mean()

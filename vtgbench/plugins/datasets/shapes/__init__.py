@@ -1,0 +1,1 @@
+"""A generated dataset of moving shapes, for the demo and for tests."""

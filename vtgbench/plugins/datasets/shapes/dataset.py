@@ -1,0 +1,60 @@
+"""The `shapes` dataset."""
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Annotated, ClassVar
+
+import numpy as np
+from annotated_types import Interval
+
+from vtgbench.api import Dataset, Query, Role, Video
+from vtgbench.api.digests import digest
+from vtgbench.api.files import cache_folder
+from vtgbench.api.progress import progress
+from vtgbench.plugins.datasets.shapes.film import film
+from vtgbench.plugins.datasets.shapes.script import FPS, NOVEL, Script, write_script
+
+Size = Annotated[int, Interval(ge=1, le=100_000)]
+NOVEL_SPLIT = "novel-composition"
+
+
+class Shapes(Dataset):
+    """Every event is a query, except in novel-composition, which asks only for its unseen combinations."""
+
+    splits: ClassVar[Mapping[str, Role]] = {"train": "train", "val": "val", "test": "test", NOVEL_SPLIT: "test"}
+
+    def __init__(self, *, train_videos: Size = 240, test_videos: Size = 50) -> None:
+        """`test_videos` is the size of each of the other three splits."""
+        self.scripts = {
+            split: {
+                f"{split}-{number:05}": write_script(np.random.default_rng([place, number]), split == NOVEL_SPLIT)
+                for number in range(train_videos if split == "train" else test_videos)
+            }
+            for place, split in enumerate(self.splits)
+        }
+
+    def detail(self) -> str:
+        return "generated"
+
+    def _path(self, script: Script) -> Path:
+        return cache_folder() / "shapes" / f"v{self.version}" / f"{digest(repr(script))}.mp4"
+
+    def videos(self, split: str) -> Iterator[Video]:
+        for name, script in self.scripts[split].items():
+            yield Video(name, script.frames / FPS, self._path(script))
+
+    def queries(self, split: str) -> Iterator[Query]:
+        for name, script in self.scripts[split].items():
+            for number, event in enumerate(script.events):
+                if split != NOVEL_SPLIT or event.action in NOVEL:
+                    yield Query(f"{name}-{number}", name, event.query, (event.window,))
+
+    def narration(self, split: str) -> Iterator[Query]:
+        for name, script in self.scripts[split].items():
+            for number, (start, end, text) in enumerate(script.narration):
+                yield Query(f"{name}-{number}", name, text, ((start, end),))
+
+    def prepare_videos(self) -> None:
+        absent = [s for scripts in self.scripts.values() for s in scripts.values() if not self._path(s).exists()]
+        for script in progress(absent, "Generating videos", "video"):
+            film(script, self._path(script))

@@ -1,0 +1,1 @@
+"""EMB: Elastic Moment Bounding (Huang et al., ECCV 2022)."""

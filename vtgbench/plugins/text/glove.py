@@ -1,0 +1,78 @@
+"""Frozen GloVe vectors, with one trained vector for unknown words."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from vtgbench.api import Text, TextEncoder, UserError, split_words
+from vtgbench.api.digests import file_digest
+from vtgbench.api.files import data_folder
+from vtgbench.api.spans import masked_mean
+from vtgbench.plugins.text.vector_file import VectorFile
+
+STANDARD = "glove.840B.300d.txt"
+ADDRESS = "https://nlp.stanford.edu/data/glove.840B.300d.zip"
+UNKNOWN = 1  # 0 is padding
+MIN_KNOWN_SHARE = 0.5
+
+
+def _default_file() -> Path:
+    """The standard file, or else the only other one in its folder."""
+    folder = data_folder() / "glove"
+    files = sorted(folder.glob("*d.txt"))
+    return files[0] if len(files) == 1 else folder / STANDARD
+
+
+class GloVe(TextEncoder):
+    graph_safe = True
+    table: Tensor
+
+    def __init__(self, *, vectors: Path | None = None) -> None:
+        super().__init__()
+        self.path = vectors or _default_file()
+        self.ids: dict[str, int] = {}
+
+    def check(self) -> None:
+        if not self.path.is_file():
+            raise UserError(
+                f"GloVe's vectors are missing: {self.path}. Get {ADDRESS} and unzip it to there, "
+                "or name a file with text.vectors=FILE."
+            )
+        VectorFile(self.path)
+
+    def fingerprint(self) -> dict[str, Any]:
+        return {"vectors": file_digest(self.path)}
+
+    def detail(self) -> str:
+        return self.path.stem.removeprefix("glove.")
+
+    def load(self) -> None:
+        self.file = VectorFile(self.path)
+        self.dim = self.file.dim
+        self.unknown = nn.Parameter(nn.init.xavier_uniform_(torch.empty(1, self.dim)))
+        self.register_buffer("table", torch.zeros(UNKNOWN + 1, self.dim), persistent=False)
+
+    def fit(self, sentences: Sequence[str]) -> None:
+        known = [word in self.file.offsets for sentence in sentences for word in split_words(sentence)]
+        if (share := np.mean(known)) < MIN_KNOWN_SHARE:
+            raise UserError(
+                f"{self.path} has vectors for only {share:.0%} of the words in the training sentences. "
+                "Name another file with text.vectors=, or use text=learned."
+            )
+
+    def tokenize(self, sentences: Sequence[str]) -> dict[str, list[np.ndarray]]:
+        """The table grows by the words that are new to it, which changes no other word's vector."""
+        split = [split_words(sentence) for sentence in sentences]
+        new = sorted({word for words in split for word in words if word in self.file.offsets} - self.ids.keys())
+        self.ids |= {word: index for index, word in enumerate(new, len(self.table))}
+        self.table = torch.cat([self.table, torch.from_numpy(self.file.vectors(new)).to(self.table)])
+        return {"ids": [np.array([self.ids.get(word, UNKNOWN) for word in words]) for words in split]}
+
+    def forward(self, tokens: Mapping[str, Tensor]) -> Text:
+        ids = tokens["ids"]
+        words = torch.where(ids[..., None] == UNKNOWN, self.unknown, nn.functional.embedding(ids, self.table))
+        return Text(words, ids > 0, masked_mean(words, ids > 0))

@@ -1,0 +1,5 @@
+"""Finds plugins with pluggy, and builds them with mmengine's registries."""
+
+from vtgbench.registry.catalog import Catalog
+
+__all__ = ["Catalog"]

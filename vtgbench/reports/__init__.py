@@ -1,0 +1,1 @@
+"""Leaderboards, built from result files alone."""
