@@ -28,7 +28,13 @@ def key_bias(mask: Tensor) -> Tensor:
 
 
 def dropout(values: Tensor, rate: float) -> Tensor:
-    return functional.dropout(values, rate)
+    """On a CPU, PyTorch's draws take a third of a training step. Here one 64-bit draw serves four values."""
+    if not values.is_cpu:
+        return functional.dropout(values, rate)
+    count, dropped = values.numel(), min(round(rate * 2**16), 2**16 - 1)
+    bits = torch.empty(-(-count // 4), dtype=torch.int64).random_(-(2**63), None).view(torch.int16)[:count]
+    keep = bits.float().ge_(dropped - 2**15).mul_(2**16 / (2**16 - dropped))
+    return values * keep.view(values.shape).to(values.dtype)
 
 
 class Dropout(nn.Module):

@@ -88,7 +88,7 @@ class Phase:
 
 
 class Trainable(nn.Module, Plugin):
-    graph_safe: ClassVar[bool] = False  # True: static shapes, no host reads, no Python-side state
+    graph_safe: bool = False  # True: static shapes, no host reads, no Python-side state
 
     def parameter_groups(self) -> list[Group]:
         """By default matrices are decayed, and biases and gains are not."""

@@ -77,7 +77,7 @@ class FeatureFiles:
         except UserError:
             raise
         except Exception as error:
-            reason = "they hold more than plain arrays" if "pickle" in repr(error).lower() else repr(error)
+            reason = "they hold more than plain arrays" if "pickl" in repr(error).lower() else repr(error)
             raise UserError(f"{place} cannot be read: {reason}. Extract them again.") from None
         if values.dtype.kind not in "fiu":
             raise UserError(f"{place} are not numbers but {values.dtype}. Extract them again.")

@@ -14,14 +14,15 @@ from torch import Tensor
 from vtgbench.api import Count, Group, Positive, Text, TextEncoder, UserError, split_words
 from vtgbench.api.files import read_json
 from vtgbench.api.hub import model_digest, model_folder
+from vtgbench.api.layers import key_bias
 
 MAX_PIECES = 256
 SPECIAL = -1
+# These accept a ready attention bias. Given a plain mask, transformers reads it on the host.
+TAKE_BIAS = ("roberta", "xlm-roberta", "bert")
 
 
 class RoBERTa(TextEncoder):
-    graph_safe = True
-
     def __init__(
         self, *, model: str = "FacebookAI/roberta-base", finetune: bool = True, lr: Positive = 5e-6, layers: Count = 1
     ) -> None:
@@ -54,6 +55,7 @@ class RoBERTa(TextEncoder):
             config = transformers.AutoConfig.from_pretrained(self.folder)
             kind = transformers.MODEL_MAPPING[type(config)]
             options = {"add_pooling_layer": False} if "add_pooling_layer" in inspect.signature(kind).parameters else {}
+            options["use_kernels"] = False  # or transformers may fetch code from the Hub and run it
             self.model, report = kind.from_pretrained(
                 self.folder, dtype=torch.float32, use_safetensors=True, output_loading_info=True, **options
             )
@@ -64,7 +66,7 @@ class RoBERTa(TextEncoder):
         if len(self.tokenizer) <= len(self.tokenizer.all_special_ids):
             raise UserError(f"{self.name} has no tokenizer files. Save the tokenizer beside the model.")
         self.model.requires_grad_(self.finetune)
-        self.dim = config.hidden_size
+        self.dim, self.graph_safe = config.hidden_size, config.model_type in TAKE_BIAS
         self.max_pieces = min(MAX_PIECES, getattr(config, "max_position_embeddings", MAX_PIECES) - 2)
 
     def parameter_groups(self) -> list[Group]:
@@ -85,7 +87,8 @@ class RoBERTa(TextEncoder):
         owner, numbers = tokens["owner"], tokens["words"]
         real, mask = owner != 0, numbers > 0
         pieces = tokens["pieces"].masked_fill(~real, self.tokenizer.pad_token_id or 0)
-        output = self.model(input_ids=pieces, attention_mask=real, output_hidden_states=self.layers > 1)
+        attention = key_bias(real) if self.graph_safe else real.long()
+        output = self.model(input_ids=pieces, attention_mask=attention, output_hidden_states=self.layers > 1)
         states = (
             torch.stack(output.hidden_states[-self.layers :]).sum(0) if self.layers > 1 else output.last_hidden_state
         )

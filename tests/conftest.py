@@ -1,0 +1,115 @@
+import json
+import os
+import string
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from vtgbench.cli import main
+
+REAL_DATA = os.environ.get("VTGBENCH_DATA")
+SITE = Path(__file__).with_name("site")
+VERBS = ("opens", "closes", "throws", "washes")
+
+
+@pytest.fixture(autouse=True)
+def isolated(tmp_path, monkeypatch):
+    """No test sees the user's folders, or leaves anything in them."""
+    monkeypatch.setenv("VTGBENCH_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setenv("VTGBENCH_DATA", str(tmp_path / "data"))
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def real_data(monkeypatch):
+    if not REAL_DATA:
+        pytest.skip("VTGBENCH_DATA is not set")
+    folder = Path(os.environ.get("PWD", "."), REAL_DATA)
+    monkeypatch.setenv("VTGBENCH_DATA", str(folder))
+    return folder
+
+
+@pytest.fixture
+def cli(capsys):
+    def call(*arguments, status=0):
+        code = main([str(argument) for argument in arguments])
+        out, err = capsys.readouterr()
+        assert code == status, err
+        return SimpleNamespace(out=out, err=err)
+
+    return call
+
+
+@pytest.fixture
+def run(cli):
+    """`vtgbench run --json`, on the CPU."""
+    return lambda *settings: json.loads(cli("run", "--json", "device=cpu", *settings).out)
+
+
+@pytest.fixture
+def seen(monkeypatch):
+    """Installs the toy plugins, and returns their record of what they were given."""
+    monkeypatch.syspath_prepend(SITE)
+    import toy_models
+
+    toy_models.SEEN.clear()
+    return toy_models.SEEN
+
+
+class Tiny:
+    """A small dataset in Charades-CG's layout, with features in which each moment's verb is planted."""
+
+    def __init__(self, folder):
+        self.root, self.features = folder / "data" / "charades-cg", folder / "planted"
+        self.root.mkdir(parents=True)
+        self.features.mkdir()
+        rng = np.random.default_rng(0)
+        for split, size in {"train": 30, "test_trivial": 6, "novel_composition": 3, "novel_word": 2}.items():
+            self.write(split, {f"{split}{number}": self._video(f"{split}{number}", rng) for number in range(size)})
+        self.data = ["data=charades-cg", "backbone=features", f"backbone.path={self.features}"]
+        self.small = ["head.width=16", "head.heads=2", "features.min_rows=1", "text=learned", "text.dim=8"]
+        self.protege = [
+            *("data=charades-cg", "backbone=protege", "backbone.base=features", f"backbone.base.path={self.features}"),
+            *("backbone.text=learned", "backbone.width=16", "backbone.max_clips=12", "backbone.pretrain.epochs=2"),
+        ]
+
+    def _video(self, name, rng):
+        seconds = int(rng.integers(14, 22))
+        values = rng.normal(0, 0.1, (seconds, 6)).astype(np.float32)
+        record = {"duration": seconds, "timestamps": [], "sentences": []}
+        for start, verb in zip((int(rng.integers(3)), int(rng.integers(7, 10))), rng.permutation(4)[:2], strict=True):
+            values[start : start + 4, verb] += 1
+            record["timestamps"].append([start, start + 4])
+            record["sentences"].append(f"a person {VERBS[verb]} it{' again' * (start % 2)}.")
+        np.save(self.features / f"{name}.npy", values)
+        return record
+
+    def read(self, split):
+        return json.loads((self.root / f"{split}.json").read_text())
+
+    def write(self, split, records):
+        (self.root / f"{split}.json").write_text(json.dumps(records))
+
+
+@pytest.fixture
+def tiny(tmp_path):
+    return Tiny(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def tiny_roberta(tmp_path_factory):
+    """A random two-layer RoBERTa whose pieces are single characters."""
+    import torch
+    import transformers
+
+    folder = tmp_path_factory.mktemp("models") / "tiny-roberta"
+    pieces = ["<s>", "<pad>", "</s>", "<unk>", "<mask>", "\u0120", *string.ascii_lowercase, *string.digits, ".", ","]
+    vocabulary = {piece: index for index, piece in enumerate(pieces)}
+    transformers.RobertaTokenizer(vocab=vocabulary, merges=[]).save_pretrained(folder)
+    torch.manual_seed(0)
+    sizes = {"hidden_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 32}
+    transformers.RobertaModel(transformers.RobertaConfig(vocab_size=len(pieces), **sizes)).save_pretrained(folder)
+    return folder
