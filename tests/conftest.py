@@ -9,7 +9,7 @@ import pytest
 
 from vtgbench.cli import main
 
-REAL_DATA = os.environ.get("VTGBENCH_DATA")
+REAL_DATA = os.environ.get("VTGBENCH_DATA") and Path(os.environ["VTGBENCH_DATA"]).absolute()
 SITE = Path(__file__).with_name("site")
 VERBS = ("opens", "closes", "throws", "washes")
 
@@ -19,7 +19,8 @@ def isolated(tmp_path, monkeypatch):
     """No test sees the user's folders, or leaves anything in them."""
     monkeypatch.setenv("VTGBENCH_CACHE", str(tmp_path / "cache"))
     monkeypatch.setenv("VTGBENCH_DATA", str(tmp_path / "data"))
-    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")  # which also stops every download
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
     monkeypatch.chdir(tmp_path)
 
 
@@ -27,9 +28,8 @@ def isolated(tmp_path, monkeypatch):
 def real_data(monkeypatch):
     if not REAL_DATA:
         pytest.skip("VTGBENCH_DATA is not set")
-    folder = Path(os.environ.get("PWD", "."), REAL_DATA)
-    monkeypatch.setenv("VTGBENCH_DATA", str(folder))
-    return folder
+    monkeypatch.setenv("VTGBENCH_DATA", str(REAL_DATA))
+    return REAL_DATA
 
 
 @pytest.fixture
@@ -47,6 +47,11 @@ def cli(capsys):
 def run(cli):
     """`vtgbench run --json`, on the CPU."""
     return lambda *settings: json.loads(cli("run", "--json", "device=cpu", *settings).out)
+
+
+@pytest.fixture
+def score(cli):
+    return lambda *settings: json.loads(cli("score", "--json", *settings).out)
 
 
 @pytest.fixture

@@ -18,9 +18,13 @@ def test_list(cli):
     assert "protege" in cli("list").out
 
 
-@pytest.mark.parametrize("arguments", [["--help"], ["run", "--help"], ["list"], ["report", "runs"]])
+@pytest.mark.parametrize(
+    "arguments", [["--help"], ["run", "--help"], ["list"], ["report", "runs"], ["score", "s.yaml"]]
+)
 def test_quick_commands_never_import_torch(run, tiny, arguments):
-    run("data=charades-cg", "head=prior")
+    [result] = run("data=charades-cg", "head=prior")
+    predictions = folder_of(result) / "predictions" / "novel-word.jsonl"
+    Path("s.yaml").write_text(f"{{data: charades-cg, split: novel-word, predictions: {predictions}, name: mine}}")
     command = [sys.executable, "-X", "importtime", "-m", "vtgbench", *arguments]
     imports = subprocess.run(command, capture_output=True, text=True, check=True).stderr
     assert "vtgbench.cli" in imports
@@ -32,7 +36,7 @@ def test_the_harness_names_no_method_or_dataset():
     ordinary_words = {"features", "shapes", "files"}
     names = {name for kind in ("backbone", "head", "data") for name in catalog.names(kind)} - ordinary_words
     pattern = re.compile(rf"\b({'|'.join(names)}|charades|glove|roberta)\b", re.IGNORECASE)
-    sources = list((Path(vtgbench.__file__).parent / "harness").glob("*.py"))
+    sources = list((Path(vtgbench.__file__).parent / "harness").rglob("*.py"))
     assert sources
     assert [(path.name, match[0]) for path in sources if (match := pattern.search(path.read_text()))] == []
 
@@ -40,8 +44,8 @@ def test_the_harness_names_no_method_or_dataset():
 def test_everything_missing_is_reported_at_once(cli):
     settings = ["data=charades-cg", "backbone=features", "backbone.path=i3d.hdf5", "head=emb,gprank"]
     reply = cli("run", "--json", *settings, "text=glove,roberta", "text.model=/no/such/model", status=2)
-    annotations, features, glove, model = reply.err.splitlines()
-    assert all(part in annotations for part in ("train.json", "github.com/YYJMJC", str(Path("data/charades-cg"))))
+    annotations, features, glove, model = reply.err.split("error: ")[1:]
+    assert all(part in annotations for part in ("train.json", "/YYJMJC/", str(Path("data/charades-cg"))))
     assert "i3d.hdf5" in features
     assert all(part in glove for part in ("nlp.stanford.edu", str(Path("data/glove/glove.840B.300d.txt"))))
     assert "/no/such/model" in model
@@ -75,9 +79,9 @@ def test_mistakes_exit_2(cli, tiny, arguments, message):
     ("text", "message"),
     [
         ('{"v": {"duration": 3,', "novel_word.json, line 1, column 22"),
-        ('{"v": {"duration": 0, "timestamps": [], "sentences": []}}', "video v: 'duration'"),
-        ('{"v": {"duration": 3, "timestamps": [[0, 1]], "sentences": []}}', "video v: 'timestamps'"),
-        ('{"v": {"duration": 3, "timestamps": [[0, NaN]], "sentences": ["a"]}}', "video v: 'timestamps'"),
+        ('{"v": {"duration": 0, "timestamps": [], "sentences": []}}', "video v: the duration should be above 0"),
+        ('{"v": {"duration": 3, "timestamps": [[0, 1]], "sentences": []}}', "video v: it has 1 'timestamps' for 0"),
+        ('{"v": {"duration": 3, "timestamps": [[0, NaN]], "sentences": ["a"]}}', "video v: nan is not a time"),
     ],
 )
 def test_bad_annotations_are_placed(cli, tiny, text, message):

@@ -152,7 +152,7 @@ def test_skipping_videos_marks_the_subset_and_shows_an_empty_split(cli, run, tin
     error = cli("run", *emb, status=2).err
     assert "3 of the 41 videos" in error
     assert "data.missing=skip" in error
-    settings = [*tiny.data, *tiny.small, "head=prior,emb", "train.epochs=1", "data.missing=skip"]
+    settings = [*tiny.data, *tiny.small, "head=prior,emb", "train.epochs=1", "data.missing=skip", "score.bootstrap=0"]
     prior, emb = run(*settings)
     assert prior["splits"] == emb["splits"]
     assert prior["metrics"] == emb["baseline"]["metrics"]

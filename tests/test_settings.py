@@ -4,6 +4,7 @@ import pytest
 
 from vtgbench.api import UserError
 from vtgbench.configs.grid import expand
+from vtgbench.configs.settings import Settings
 from vtgbench.configs.sources import read_arguments
 from vtgbench.registry import Catalog
 
@@ -13,7 +14,7 @@ BASE = "data=charades-cg backbone=pixels head=emb"
 def cells(line, yaml=None):
     if yaml is not None:
         Path("s.yaml").write_text(yaml, encoding="utf-8", newline="")
-    return expand(read_arguments(line.split()), Catalog())
+    return expand(read_arguments(line.split()), Catalog(), Settings)
 
 
 def test_each_layer_overrides_the_one_below():
@@ -92,7 +93,7 @@ def test_paths_may_be_swept_quoted_and_start_with_a_tilde():
         ("data=charades_cg head=emb", "Did you mean 'charades-cg'"),
         ("data=shapes head=emb backbone=protégé", "Did you mean 'protege'"),
         (f"{BASE} train.epoch=3", "Did you mean 'train.epochs'"),
-        (f"{BASE} head.cln=false", "Nothing in this run takes head.cln"),
+        (f"{BASE} head.cln=false", "Nothing here takes head.cln"),
         (f"{BASE} train.epochs=0", "train.epochs cannot be '0'"),
         (f"{BASE} train.epochs=2.5", "valid integer"),
         (f"{BASE} train.lr=nan", "train.lr cannot be 'nan'"),

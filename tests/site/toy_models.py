@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import nn
 
-from vtgbench.api import Dataset, Head, Phase, Prediction, Query, Video, split_words
+from vtgbench.api import Dataset, Head, Measures, Phase, Prediction, Query, Video, split_words
 from vtgbench.api.spans import masked_mean
 
 SEEN = defaultdict(list)
@@ -97,7 +97,7 @@ class Rated(Dataset):
     """Eight-second videos with two windows for every other query, and ratings per two seconds."""
 
     splits: ClassVar = {"train": "train", "test": "test"}
-    saliency_seconds = 2.0
+    measures = Measures(mean_ap=True, saliency_seconds=2.0, saliency_levels={"Good": 3})
 
     def videos(self, split):
         return [Video(f"{split}{number}", 8.0) for number in range(4)]

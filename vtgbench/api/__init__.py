@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from vtgbench.api.errors import RunError, UserError
 from vtgbench.api.hooks import Registration, hookimpl
 from vtgbench.api.plugin import Backbone, Dataset, Plugin, Pretraining
-from vtgbench.api.records import Clips, Corpus, Query, Role, Span, Supervision, Video
+from vtgbench.api.records import Clips, Corpus, Download, Measures, Query, Role, Span, Supervision, Video
 from vtgbench.api.settings import Choice, Count, Fraction, NonNegative, Positive, Rate, Scale, Training
 from vtgbench.api.words import split_words
 
@@ -21,10 +21,12 @@ __all__ = [
     "Corpus",
     "Count",
     "Dataset",
+    "Download",
     "Fraction",
     "Group",
     "Head",
     "Inputs",
+    "Measures",
     "NonNegative",
     "Phase",
     "Plugin",

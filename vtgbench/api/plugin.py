@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from vtgbench.api.records import Clips, Query, Role, Video
+from vtgbench.api.records import Clips, Download, Measures, Query, Role, Video
 from vtgbench.api.settings import Choice, Scale, Training
 
 if TYPE_CHECKING:
@@ -27,6 +27,10 @@ class Plugin:
     def check(self) -> None:
         """Raise a `UserError` for whatever is missing, saying what to get and where to put it."""
 
+    def downloads(self) -> Iterable[Download]:
+        """What `vtgbench fetch` gets."""
+        return ()
+
     def fingerprint(self) -> dict[str, Any]:
         """Whatever decides the output besides the settings and the files they name: weights, a decoder."""
         return {}
@@ -39,10 +43,18 @@ class Plugin:
 class Dataset(Plugin):
     """Annotations. One training serves all test splits."""
 
-    splits: ClassVar[Mapping[str, Role]]
+    splits: Mapping[str, Role]
+    measures: Measures = Measures()
     family: ClassVar[str | None] = None  # the dataset whose recipe sections apply where this one has none
-    saliency_seconds: ClassVar[float | None] = None  # the length of the clips that `Query.saliency` rates
     video_source: ClassVar[str] = "the dataset's videos"  # completes "Get ..."
+    feature_source: ClassVar[str | None] = None  # the features that papers use, likewise
+
+    def files(self, split: str) -> Iterable[Download]:
+        """The published files that a split is read from. The harness fetches those that are absent."""
+        return ()
+
+    def downloads(self) -> Iterable[Download]:
+        return dict.fromkeys(file for split in self.splits for file in self.files(split))
 
     def videos(self, split: str) -> Iterable[Video]:
         raise NotImplementedError

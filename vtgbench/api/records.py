@@ -1,7 +1,7 @@
 """What datasets and backbones hand to the harness. Times are in seconds."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, Self
 
@@ -25,8 +25,26 @@ class Query:
     video: str
     text: str
     windows: tuple[Span, ...] = ()  # empty where labels are withheld
-    saliency: tuple[tuple[float, ...], ...] | None = None  # ratings per `Dataset.saliency_seconds`
+    saliency: tuple[tuple[float, ...], ...] | None = None  # ratings of each clip of `Measures.saliency_seconds`
     crop: Span | None = None  # in a head's own examples: the part of the video that it is shown
+
+
+@dataclass(frozen=True)
+class Measures:
+    """What a dataset is scored on besides recall and mIoU."""
+
+    mean_ap: bool = False
+    lengths: Mapping[str, Span] = field(default_factory=dict)  # mAP again for windows longer than a, up to b
+    saliency_seconds: float | None = None  # the length of the clips that `Query.saliency` rates
+    saliency_levels: Mapping[str, float] = field(default_factory=dict)  # the least rating of a highlight
+
+
+@dataclass(frozen=True)
+class Download:
+    url: str
+    path: Path
+    sha256: str | None = None
+    unzip: bool = False  # `url` is an archive that holds a file of `path`'s name
 
 
 @dataclass(frozen=True, slots=True)

@@ -10,7 +10,7 @@ from vtgbench.api.records import Supervision
 RESULT_FILE = "result.json"
 RESULT_FORMAT = 1
 
-Metrics = dict[str, int | float | None]
+Metrics = dict[str, Any]  # "queries", percentages (None without labels), and perhaps "intervals"
 
 
 class SplitRecord(TypedDict):
@@ -27,7 +27,8 @@ class Result(TypedDict):
     text: str | None
     seed: int
     protocol: str
-    supervision: Supervision
+    supervision: Supervision | None  # None where an imported result does not say
+    imported: bool
     labels: dict[str, str]  # how tables name the data, backbone, head and text
     overrides: dict[str, Any]  # the settings that differ from the recipes'
     scorer: dict[str, Any]

@@ -3,6 +3,7 @@
 import heapq
 from collections import deque
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import av
@@ -16,27 +17,37 @@ TRUNCATION_SECONDS = 0.5
 
 def sample_frames(path: Path, fps: float, size: int) -> Iterator[np.ndarray]:
     """Upright RGB frames [size, size, 3]; the k-th is the one on screen k / fps seconds after the first."""
+    reformatter = av.video.reformatter.VideoReformatter()  # keeps its tables from frame to frame
+    count, end = 0, 0.0
+    with _opened(path) as (container, stream):
+        for frame, end in _frames_with_ends(container, stream):
+            picture = None
+            while count / fps < end - 1e-3:
+                if picture is None:
+                    small = reformatter.reformat(frame, size, size, "rgb24", interpolation="AREA")
+                    picture = np.rot90(small.to_ndarray(), round(frame.rotation / 90))
+                yield picture
+                count += 1
+        stated = _stated_seconds(container, stream)
+    if not count or end < stated - max(TRUNCATION_SECONDS, 0.02 * stated):
+        raise UserError(f"{path} is cut short: {end:.1f} s of its {stated:.1f} s decode. Replace the file.")
+
+
+def video_seconds(path: Path) -> float:
+    """The length that the file's header states."""
+    with _opened(path) as (container, stream):
+        return _stated_seconds(container, stream) or (container.duration or 0) / av.time_base
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[tuple[av.container.InputContainer, av.VideoStream]]:
     try:
         with av.open(str(path.resolve())) as container:
             if not container.streams.video:
                 raise UserError(f"{path} has no video stream.")
-            stream = container.streams.video[0]
-            # A reformatter keeps its tables from frame to frame, and one thread suits small pictures.
-            reformatter = av.video.reformatter.VideoReformatter()
-            count, end = 0, 0.0
-            for frame, end in _frames_with_ends(container, stream):
-                picture = None
-                while count / fps < end - 1e-3:
-                    if picture is None:
-                        small = reformatter.reformat(frame, size, size, "rgb24", interpolation="AREA")
-                        picture = np.rot90(small.to_ndarray(), round(frame.rotation / 90))
-                    yield picture
-                    count += 1
-            stated = _stated_seconds(container, stream)
+            yield container, container.streams.video[0]
     except av.FFmpegError as error:
         raise UserError(f"Cannot decode {path}: {error.strerror}. Replace the file.") from None
-    if not count or end < stated - max(TRUNCATION_SECONDS, 0.02 * stated):
-        raise UserError(f"{path} is cut short: {end:.1f} s of its {stated:.1f} s decode. Replace the file.")
 
 
 def _stated_seconds(container: av.container.InputContainer, stream: av.VideoStream) -> float:

@@ -17,6 +17,9 @@ from vtgbench.cli.reply import Reply
 COMMANDS = {
     "run": ("run:run", "KEY=VALUE|FILE.yaml", "train and score a run, or a comma-separated sweep of runs"),
     "demo": ("run:demo", "KEY=VALUE", "go from generated videos to a leaderboard, with no downloads"),
+    "score": ("score:score", "KEY=VALUE", "score any model's predictions: data= split= predictions=FILE [name=]"),
+    "fetch": ("fetch:fetch", "KEY=VALUE", "download annotations (data=NAME) or word vectors (text=glove)"),
+    "check": ("check:check", "KEY=VALUE", "audit a dataset and its features: data=NAME [backbone=...]"),
     "report": ("report:report", "FOLDER", "write FOLDER/leaderboard.md from the results in FOLDER (runs)"),
     "list": ("listing:listing", "KIND", "name the backbones, heads, datasets and text encoders"),
 }
@@ -24,6 +27,7 @@ EXAMPLES = """examples:
   vtgbench demo out=runs
   vtgbench run backbone=protege head=gprank data=charades-cg
   vtgbench run backbone=features backbone.path=i3d.hdf5 head=emb,gprank data=charades-cd seed=0,1,2
+  vtgbench score data=charades-cd split=test-ood predictions=FILE
   vtgbench report runs"""
 
 

@@ -7,36 +7,46 @@ from dataclasses import replace
 from typing import Any
 
 from vtgbench.api.errors import Problems, UserError, suggestion
-from vtgbench.configs.resolve import Cell, Plugins, Resolver
+from vtgbench.configs.resolve import Cell, Plugins, Resolver, Schema
 from vtgbench.configs.schema import takes_list
 from vtgbench.configs.sources import Entries, Entry
 
 MAX_CELLS = 10_000
 
 
-def expand(user: Entries, plugins: Plugins) -> list[Cell]:
+def expand(user: Entries, plugins: Plugins, schema: type[Schema]) -> list[Cell[Schema]]:
     """The grid, with the last key given varying fastest. A key applies to the cells that take it."""
     # A YAML list is one value where the setting takes a list, and a sweep elsewhere. Only the schemas
     # tell which, so the first pass sweeps over every list in order to meet them all.
-    types, cells, problems = _resolve(user, plugins, {})
+    types, cells, problems = _resolve(user, plugins, schema, {})
     if any(_is_list(entry) and takes_list(types.get(key)) for key, entry in user.items()):
-        types, cells, problems = _resolve(user, plugins, types)
+        types, cells, problems = _resolve(user, plugins, schema, types)
     if types:
         for key, entry in user.items():
             if key not in types:
-                problems.append(f"{entry.where}Nothing in this run takes {key}. {suggestion(key, types)}")
+                problems.append(f"{entry.where}Nothing here takes {key}. {suggestion(key, types)}")
     problems.check()
     return list({repr(cell.settings): cell for cell in cells}.values())
 
 
-def _resolve(user: Entries, plugins: Plugins, known: dict[str, Any]) -> tuple[dict[str, Any], list[Cell], Problems]:
+def single(user: Entries, plugins: Plugins, schema: type[Schema]) -> Cell[Schema]:
+    """For a command that does not sweep."""
+    first, *others = expand(user, plugins, schema)
+    if others:
+        key = next(key for key, value in first.values.items() if others[0].values.get(key) != value)
+        raise UserError(f"This command takes one value of {key}. If the comma is part of it, write \"{key}='a,b'\".")
+    return first
+
+
+def _resolve(
+    user: Entries, plugins: Plugins, schema: type, known: dict[str, Any]
+) -> tuple[dict[str, Any], list[Cell], Problems]:
     types: dict[str, Any] = {}
     cells, problems, complete = [], Problems(), True
     for entries in _combinations(user, known):
-        resolver = Resolver(entries, plugins)
+        resolver = Resolver(entries, plugins, schema)
         with problems.caught():
             cells.append(resolver.resolve())
-            problems += resolver.problems
         complete &= bool(resolver.types)
         types |= resolver.types
     return types if complete else {}, cells, problems

@@ -1,18 +1,18 @@
 """Resolves one cell of a sweep: defaults < recipes < the user's settings."""
 
 import dataclasses
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, Generic, Protocol, TypeVar
 
 from vtgbench.api import Choice
 from vtgbench.api.errors import Problems, UserError, suggestion
 from vtgbench.api.hooks import Kind
 from vtgbench.configs.recipes import DEFAULTS, override, read_recipe, under
-from vtgbench.configs.schema import REQUIRED, Parameter, convert, parameters
-from vtgbench.configs.settings import Settings
+from vtgbench.configs.schema import REQUIRED, Parameter, convert, parameters, plain
 from vtgbench.configs.sources import Entries
+
+Schema = TypeVar("Schema")
 
 MAX_NESTING = 4
 SHOWN_ELSEWHERE = ("seed", "protocol")
@@ -25,40 +25,51 @@ class Plugins(Protocol):
 
 
 @dataclass
-class Cell:
-    """One run of a sweep."""
+class Cell(Generic[Schema]):
+    """One point of a sweep."""
 
-    settings: Settings = field(default_factory=Settings)
-    values: dict[str, Any] = field(default_factory=dict)  # every setting, by dotted key
-    overrides: dict[str, Any] = field(default_factory=dict)  # the user's, where they differ from the recipes
+    settings: Schema
+    values: dict[str, Any]  # every setting, by dotted key
+    overrides: dict[str, Any]  # the user's, where they differ from the recipes
+
+    @property
+    def plain_values(self) -> dict[str, Any]:
+        return {key: plain(value) for key, value in self.values.items()}
 
 
 class Resolver:
-    """Walks the settings' schema, which grows with each plugin that is named on the way."""
+    """Walks a command's schema, which grows with each plugin that is named on the way."""
 
-    def __init__(self, user: Entries, plugins: Plugins) -> None:
-        self.user, self.plugins = user, plugins
-        self.cell = Cell()
+    def __init__(self, user: Entries, plugins: Plugins, schema: Any) -> None:
+        self.user, self.plugins, self.schema = user, plugins, schema
+        self.values: dict[str, Any] = {}
+        self.overrides: dict[str, Any] = {}
         self.types: dict[str, Any] = {}
         self.problems = Problems()
         self.recipes: Entries = {}
-        self.read_recipe: Callable[[Path], Entries]
+        self.datasets: list[str] = []
+        self.sections = [f"protocols.{user['protocol'].value if 'protocol' in user else 'clean'}"]
 
     def resolve(self) -> Cell:
-        """Raises if the plugins cannot be told; other mistakes are left in `problems`."""
-        data, head = self._required("data"), self._required("head")
+        """Raises with every mistake; `types` is empty then only if the main plugins could not be told."""
+        names = {kind: self._required(kind) for kind in self.schema.required}
         self.problems.check()
-        protocol = self.user["protocol"].value if "protocol" in self.user else Settings.protocol
-        datasets = [data, self.plugins.load("data", data).family]
-        sections = [f"supervision.{self.plugins.load('head', head).supervision}", f"protocols.{protocol}"]
-        self.read_recipe = lambda path: read_recipe(path, datasets, sections)
-        self.recipes = self.read_recipe(DEFAULTS)
-        if recipe := self.plugins.recipe("head", head):
-            self.recipes = override(self.recipes, self.read_recipe(recipe))
-        self.cell.settings = Settings(**self._fill(Settings, "", None, 0))
-        for key in self.recipes.keys() - self.types.keys():
+        if "data" in names:
+            self.datasets = [names["data"], self.plugins.load("data", names["data"]).family]
+        trains = "head" in names
+        if trains:
+            self.sections.insert(0, f"supervision.{self.plugins.load('head', names['head']).supervision}")
+            self.recipes = self._read(DEFAULTS)
+        if "head" in self.user and (recipe := self.plugins.recipe("head", convert("head", self.user["head"], str))):
+            self.recipes = override(self.recipes, self._read(recipe))
+        values = self._fill(self.schema, "", None, 0)
+        for key in self.recipes.keys() - self.types.keys() if trains else ():
             self.problems.append(f"{self.recipes[key].where}Unknown key {key}. {suggestion(key, self.types)}")
-        return self.cell
+        self.problems.check()
+        return Cell(self.schema(**values), self.values, self.overrides)
+
+    def _read(self, recipe: Path) -> Entries:
+        return read_recipe(recipe, self.datasets, self.sections)
 
     def _required(self, kind: Kind) -> str:
         with self.problems.caught():
@@ -90,10 +101,11 @@ class Resolver:
         value = convert(key, self.user[key], parameter.type) if key in self.user else standard
         if value is REQUIRED:
             plugin = key.rpartition(".")[0]
-            raise UserError(f"{plugin}={self.cell.values.get(plugin)} needs {key}=...")
-        self.cell.values[key] = value
+            owner = f"{plugin}={self.values.get(plugin)}" if plugin else "This command"
+            raise UserError(f"{owner} needs {key}=...")
+        self.values[key] = value
         if value != standard and not parameter.incidental and key not in SHOWN_ELSEWHERE:
-            self.cell.overrides[key] = value
+            self.overrides[key] = value
         return value
 
     def _choose(self, key: str, default: Choice, depth: int) -> Choice:
@@ -110,7 +122,7 @@ class Resolver:
             self.types |= {f"{key}.{rest}": Any for rest in under(self.user | self.recipes, key)}
             raise
         if default.kind != "head" and (recipe := self.plugins.recipe(default.kind, name)):
-            own = under(self.read_recipe(recipe), default.kind)
+            own = under(self._read(recipe), default.kind)
             self.recipes = override({f"{key}.{rest}": entry for rest, entry in own.items()}, self.recipes)
         values = self._fill(plugin, key + ".", None, depth + 1)
         # Leaving defaults out keeps a plugin's digests, and so its caches, when it gains a setting.

@@ -60,7 +60,9 @@ def takes_list(declared: Any) -> bool:
 
 def convert(key: str, entry: Entry, declared: Any) -> Any:
     raw = entry.value
-    if isinstance(raw, str) and raw.lower() in NOTHING and type(None) in get_args(declared):
+    options = get_args(declared)
+    is_word = any(raw in get_args(option) for option in options)  # "none" may be one of a Literal's
+    if isinstance(raw, str) and raw.lower() in NOTHING and type(None) in options and not is_word:
         return None
     if raw == "":
         raise UserError(f"{entry.where}{key} has no value.")
@@ -72,6 +74,13 @@ def convert(key: str, entry: Entry, declared: Any) -> Any:
             reason = error.errors()[0]["msg"].replace("Input should", "it should").split(", unable")[0]
     shown = raw if isinstance(raw, str) else list(raw)
     raise UserError(f"{entry.where}{key} cannot be {shown!r}: {reason}.")
+
+
+def plain(value: Any) -> Any:
+    """A setting's value as JSON, as the user would type it."""
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
+    return value if value is None or isinstance(value, bool | int | float | str) else str(value)
 
 
 @cache

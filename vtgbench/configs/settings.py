@@ -1,14 +1,19 @@
-"""The settings of one run. A field with `compare=False` changes where or how fast it runs, never what."""
+"""The settings of each command. A field with `compare=False` changes where or how fast it runs, never what."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
-from annotated_types import Interval, MinLen
+from annotated_types import Interval, MaxLen, MinLen
 
-from vtgbench.api import Choice, Count, Fraction, NonNegative, Scale, Training
+from vtgbench.api import Choice, Count, Fraction, NonNegative, Scale, Supervision, Training
 
-Metric = Literal["R1@0.3", "R1@0.5", "R1@0.7", "mIoU"]
+Metric = Literal["R1@0.3", "R1@0.5", "R1@0.7", "mIoU", "mAP"]
+Protocol = Literal["clean", "authors"]
+Queries = Literal["all", "inside"]
+Missing = Literal["error", "skip"]
+
+OUT = Path("runs")
 
 
 @dataclass(frozen=True)
@@ -39,19 +44,72 @@ class ScoreSettings:
 
 
 @dataclass(frozen=True)
+class Scoring(ScoreSettings):
+    bootstrap: Annotated[int, Interval(ge=0, le=100_000)] = 1000  # resamples; 0 for no intervals
+
+
+@dataclass(frozen=True)
+class ImportScoring(Scoring):
+    missing: Literal["error", "miss"] = "error"
+
+
+@dataclass(frozen=True)
 class Settings:
+    """Of `run`."""
+
     data: Choice = Choice("data")
     backbone: Choice = Choice("backbone")
     head: Choice = Choice("head")
     text: Choice = Choice("text")
     baseline: Choice = Choice("head", keywords=("none",))
-    protocol: Literal["clean", "authors"] = "clean"
+    protocol: Protocol = "clean"
     seed: Annotated[int, Interval(ge=0, lt=2**32)] = 0
     train: RunTraining = RunTraining()
     features: FeatureSettings = FeatureSettings()
     predict: PredictSettings = PredictSettings()
-    score: ScoreSettings = ScoreSettings()
-    missing: Literal["error", "skip"] = field(default="error", compare=False, metadata={"key": "data.missing"})
-    out: Path = field(default=Path("runs"), compare=False)
+    score: Scoring = Scoring()
+    queries: Queries = field(default="all", metadata={"key": "data.queries"})
+    missing: Missing = field(default="error", compare=False, metadata={"key": "data.missing"})
+    overlap: Literal["error", "allow"] = field(default="error", metadata={"key": "data.overlap"})
+    out: Path = field(default=OUT, compare=False)
     device: str = field(default="auto", compare=False)
     memory_gb: NonNegative | None = field(default=None, compare=False)
+
+    required: ClassVar = ("data", "head")
+
+
+@dataclass(frozen=True)
+class Import:
+    """Of `score`."""
+
+    predictions: Path
+    data: Choice = Choice("data")
+    split: str | None = None
+    protocol: Protocol = "clean"
+    head: str | None = None  # whose recipe holds the rules of protocol=authors
+    score: ImportScoring = ImportScoring()
+    queries: Queries = field(default="all", metadata={"key": "data.queries"})
+    name: Annotated[str, MaxLen(100)] | None = None
+    supervision: Supervision | None = None
+    out: Path = OUT
+
+    required: ClassVar = ("data",)
+
+
+@dataclass(frozen=True)
+class Check:
+    data: Choice = Choice("data")
+    backbone: Choice = Choice("backbone")
+    missing: Missing = field(default="error", metadata={"key": "data.missing"})
+    plot: Path | None = None
+    out: Path = OUT
+
+    required: ClassVar = ("data",)
+
+
+@dataclass(frozen=True)
+class Fetch:
+    data: Choice = Choice("data")
+    text: Choice = Choice("text")
+
+    required: ClassVar = ()

@@ -3,14 +3,20 @@
 import dataclasses
 import hashlib
 import inspect
+import platform
+import re
 import sys
+from datetime import UTC, datetime
 from functools import cache
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+from vtgbench import __version__
 from vtgbench.api import Choice, Plugin
 from vtgbench.api.digests import digest, file_digest
 from vtgbench.api.hooks import PROJECT
+from vtgbench.configs.schema import plain
 
 
 def describe(value: Any) -> Any:
@@ -29,13 +35,6 @@ def describe(value: Any) -> Any:
 
 def _is_folder(value: Any) -> bool:
     return isinstance(value, Path) and value.is_dir()
-
-
-def plain(value: Any) -> Any:
-    """A setting's value as JSON, as the user would type it."""
-    if isinstance(value, list | tuple):
-        return [plain(item) for item in value]
-    return value if value is None or isinstance(value, bool | int | float | str) else str(value)
 
 
 def identify(choice: Choice, plugin: Plugin) -> dict[str, Any]:
@@ -72,3 +71,16 @@ def source_digest(module_name: str) -> str:
 
 def label(choice: Choice, detail: str) -> str:
     return f"{choice.name} ({detail})" if detail else str(choice.name)
+
+
+def safe_name(name: str) -> str:
+    """For a file or folder."""
+    return re.sub(r"[^\w-]", "-", name, flags=re.ASCII)
+
+
+def provenance(*libraries: str) -> dict[str, Any]:
+    versions = {PROJECT: __version__, "python": platform.python_version()}
+    return {
+        "finished": datetime.now(UTC).isoformat(timespec="seconds"),
+        "versions": versions | {name: version(name) for name in ("numpy", *libraries)},
+    }

@@ -9,7 +9,7 @@ from vtgbench.configs.settings import PredictSettings
 from vtgbench.harness.feed import Feed, chunks
 from vtgbench.harness.model import Model
 from vtgbench.harness.predictions import Answer
-from vtgbench.harness.scoring import iou
+from vtgbench.harness.scoring.comparison import iou
 
 DECIMALS = 4  # of a second; further digits are float32's noise, which would decide exact ties
 

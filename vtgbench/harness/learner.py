@@ -35,7 +35,6 @@ class Blueprint:
     training: Training
     seed: int
     max_rows: int | None = None
-    saliency_seconds: float | None = None
 
 
 class Learner:
@@ -81,7 +80,9 @@ class Learner:
         if not self.model.head.phases():
             return History()
         plan = self.blueprint
-        feed = Feed(self.examples, self.seen.videos, self.table, self.model, self.runtime, plan.saliency_seconds)
+        feed = Feed(
+            self.examples, self.seen.videos, self.table, self.model, self.runtime, self.seen.measures.saliency_seconds
+        )
         return Loop(self.model, feed, self.epochs, plan.training, plan.seed, self.runtime, checkpoint).run(validate)
 
     def predictor(self, split: Split, settings: PredictSettings) -> Callable[[], list[Answer]]:
@@ -89,7 +90,7 @@ class Learner:
         if not split.queries:
             return list
         feed = Feed(split.visible_to("weak").queries, split.videos, self.table, self.model, self.runtime)
-        return lambda: answer(self.model, feed, settings, self.blueprint.saliency_seconds)
+        return lambda: answer(self.model, feed, settings, split.measures.saliency_seconds)
 
     def save(self, folder: Path, record: dict[str, Any]) -> None:
         """The weights and the features' scaling, with `record` and the sizes needed to rebuild the head."""

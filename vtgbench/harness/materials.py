@@ -7,6 +7,7 @@ from vtgbench.api import Backbone, Choice, Dataset, Inputs, Pretraining, UserErr
 from vtgbench.api.errors import Problems, some
 from vtgbench.api.plugin import OWN_CAPTIONS, OWN_NARRATION
 from vtgbench.configs.settings import Settings
+from vtgbench.harness.fetching import fetch
 from vtgbench.harness.pretraining import Pretrained, PretrainingCorpus
 from vtgbench.harness.runtime import Runtime
 from vtgbench.harness.splits import Division, Split, read_split, training_split
@@ -46,7 +47,12 @@ class Materials:
 
     def splits(self, choice: Choice) -> list[Split]:
         dataset: Dataset = self.plugin(choice)
-        return self._once(("splits", choice), lambda: [read_split(dataset, name) for name in dataset.splits])
+
+        def read() -> list[Split]:
+            fetch(dataset.downloads())
+            return [read_split(dataset, name) for name in dataset.splits]
+
+        return self._once(("splits", choice), read)
 
     def reader(self, choice: Choice) -> Extracted:
         """The backbone that reads files, under any pre-trained ones."""
@@ -123,7 +129,8 @@ def _absence(data: Choice, dataset: Dataset, root: Extracted, absent: Sequence[V
     else:
         place = f"Get {dataset.video_source}, and put {first.id} at {first.path}. " if first.path else ""
         lacking = f"are missing, and {root.label} needs them"
-        advice = f"{place}Features extracted elsewhere need no videos: choose the backbone 'features'."
+        features = dataset.feature_source or "features extracted elsewhere"
+        advice = f"{place}Or use {features}, through the backbone 'features' and its path."
     subset = " To run on the rest, marked as a subset, add data.missing=skip." if len(absent) < total else ""
     examples = some([video.id for video in absent], 3)
     return f"{len(absent):,} of the {total:,} videos of {data.name} {lacking} ({examples}). {advice}{subset}"

@@ -1,6 +1,5 @@
 """Turns a cell's settings into a plan: what is trained on what, and the digests that name the outcome."""
 
-import re
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
@@ -11,12 +10,13 @@ from vtgbench.api.digests import digest
 from vtgbench.api.errors import Problems
 from vtgbench.api.results import RESULT_FILE
 from vtgbench.configs.resolve import Cell
+from vtgbench.configs.schema import plain
 from vtgbench.configs.settings import Settings
-from vtgbench.harness.identity import describe, identify, label, plain
+from vtgbench.harness.identity import describe, identify, label, safe_name
 from vtgbench.harness.learner import Blueprint
 from vtgbench.harness.materials import TRIAL_INPUTS, Materials
 from vtgbench.harness.runtime import Runtime
-from vtgbench.harness.splits import Division, divide
+from vtgbench.harness.splits import Division, check_no_leak, divide
 from vtgbench.harness.store import Source
 
 PROCEDURE = 1  # raise it when a change to the harness makes the same settings give another result
@@ -24,7 +24,7 @@ PROCEDURE = 1  # raise it when a change to the harness makes the same settings g
 
 @dataclass(frozen=True)
 class Plan:
-    cell: Cell
+    cell: Cell[Settings]
     materials: Materials
     runtime: Runtime
     dataset: Dataset
@@ -56,7 +56,6 @@ class Plan:
             settings.train,
             settings.seed,
             settings.features.max_rows,
-            self.dataset.saliency_seconds,
         )
 
     @cached_property
@@ -85,7 +84,7 @@ class Plan:
     def folder(self) -> Path:
         settings = self.settings
         parts = [settings.backbone.name, settings.head.name, f"seed{settings.seed}", str(self.digests["run"])[:12]]
-        return settings.out / _safe(str(settings.data.name)) / _safe("_".join(filter(None, parts)))
+        return settings.out / safe_name(str(settings.data.name)) / safe_name("_".join(filter(None, parts)))
 
     @property
     def finished(self) -> bool:
@@ -118,11 +117,7 @@ class Plan:
         }
 
 
-def _safe(name: str) -> str:
-    return re.sub(r"[^\w-]", "-", name)
-
-
-def make_plan(cell: Cell, materials: Materials) -> Plan:
+def make_plan(cell: Cell[Settings], materials: Materials) -> Plan:
     """Raises with everything that is missing, not only the first thing."""
     settings, problems = cell.settings, Problems()
     kind = materials.catalog.load("head", str(settings.head.name))
@@ -133,7 +128,9 @@ def make_plan(cell: Cell, materials: Materials) -> Plan:
     with problems.caught():
         head = materials.plugin(settings.head, TRIAL_INPUTS)
     with problems.caught():
-        splits = materials.splits(settings.data)
+        splits = [split.keeping(settings.queries) for split in materials.splits(settings.data)]
+        if settings.overlap == "error":
+            check_no_leak(splits)
     with problems.caught():
         if settings.backbone.name is not None:
             root = materials.reader(settings.backbone)
@@ -152,6 +149,8 @@ def make_plan(cell: Cell, materials: Materials) -> Plan:
             splits = materials.with_features(settings.data, splits, root, settings.missing)
     problems.check()
     assert splits is not None
+    if "mAP" in settings.train.select_by and not materials.plugin(settings.data).measures.mean_ap:
+        raise UserError(f"{settings.data.name} is not scored by mAP, so train.select_by cannot name it.")
     division = divide(splits, settings.train.select)
     source = materials.source(settings.backbone, settings, division, runtime) if kind.uses_video else None
     return Plan(cell, materials, runtime, materials.plugin(settings.data), division, source, head, encoder, baseline)

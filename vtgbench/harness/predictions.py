@@ -16,7 +16,11 @@ class Answer:
     saliency: list[float] | None = None
 
 
-def write_predictions(path: Path, split: Split, answers: Sequence[Answer]) -> None:
+def _path(folder: Path, split: Split) -> Path:
+    return folder / "predictions" / f"{split.name}.jsonl"
+
+
+def write_predictions(folder: Path, split: Split, answers: Sequence[Answer]) -> None:
     lines = []
     for query, answer in zip(split.queries, answers, strict=True):
         row: dict[str, object] = {"qid": query.id, "query": query.text, "vid": query.video}
@@ -24,11 +28,12 @@ def write_predictions(path: Path, split: Split, answers: Sequence[Answer]) -> No
         if answer.saliency is not None:
             row["pred_saliency_scores"] = answer.saliency
         lines.append(json.dumps(row) + "\n")
-    write_text(path, "".join(lines))
+    write_text(_path(folder, split), "".join(lines))
 
 
-def read_predictions(path: Path, split: Split) -> list[Answer]:
+def read_predictions(folder: Path, split: Split) -> list[Answer]:
     """A file that `write_predictions` wrote for this very split."""
+    path = _path(folder, split)
     try:
         rows = [json.loads(line) for line in read_text(path).splitlines()]
         if [row["qid"] for row in rows] == [query.id for query in split.queries]:

@@ -112,7 +112,7 @@ class Pretrained(Source):
         record |= {"captions": len(learner.seen.queries), "held_out": None}
         if self.monitor is not None:
             answers = learner.predictor(self.monitor, PredictSettings())()
-            record["held_out"] = score(self.monitor, [each.windows for each in answers], ScoreSettings())
+            record["held_out"] = score(self.monitor, answers, ScoreSettings())
             log.info("  on its own it reaches mIoU %.2f on held-out queries", record["held_out"]["mIoU"])
         learner.save(self.folder, record)
         (self.folder / CHECKPOINT_FILE).unlink(missing_ok=True)

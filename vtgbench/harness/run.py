@@ -1,26 +1,21 @@
 """Carries out one plan, in a folder of its own. A finished run is never trained again or overwritten."""
 
 import logging
-import platform
 from collections.abc import Callable
 from dataclasses import asdict
-from datetime import UTC, datetime
-from importlib.metadata import version
-from pathlib import Path
 from typing import Any
 
 import yaml
 
-from vtgbench import __version__
 from vtgbench.api.files import write_json, write_text
 from vtgbench.api.hooks import KINDS
-from vtgbench.api.results import RESULT_FILE, RESULT_FORMAT, Metrics, Result, read_result
+from vtgbench.api.results import RESULT_FILE, RESULT_FORMAT, Result, read_result
 from vtgbench.configs.settings import PredictSettings, ScoreSettings
-from vtgbench.harness.identity import plain
+from vtgbench.harness.identity import provenance
 from vtgbench.harness.learner import Learner
 from vtgbench.harness.loop import Validation
 from vtgbench.harness.plan import Plan
-from vtgbench.harness.predictions import Answer, read_predictions, write_predictions
+from vtgbench.harness.predictions import read_predictions, write_predictions
 from vtgbench.harness.rows import VideoTable
 from vtgbench.harness.scoring import score
 from vtgbench.harness.splits import Split
@@ -29,7 +24,7 @@ from vtgbench.harness.workspace import CHECKPOINT_FILE, locked, logging_to
 log = logging.getLogger(__name__)
 
 SETTINGS_FILE = "settings.yaml"
-LIBRARIES = ("torch", "numpy", "transformers", "av")
+LIBRARIES = ("torch", "transformers", "av")
 
 
 def execute(plan: Plan, table_for: Callable[[Plan], VideoTable]) -> Result:
@@ -51,7 +46,7 @@ def execute(plan: Plan, table_for: Callable[[Plan], VideoTable]) -> Result:
 
 def _train(plan: Plan, table_for: Callable[[Plan], VideoTable]) -> Result:
     settings, division, folder = plan.settings, plan.division, plan.folder
-    write_text(folder / SETTINGS_FILE, yaml.safe_dump(_values(plan), sort_keys=False, allow_unicode=True))
+    write_text(folder / SETTINGS_FILE, yaml.safe_dump(plan.cell.plain_values, sort_keys=False, allow_unicode=True))
     pretraining = plan.source.prepare() if plan.source else None
     blueprint = plan.blueprint(settings.head, plan.head.uses_text)
     learner = Learner(blueprint, division.train, table_for(plan) if plan.source else None, plan.runtime)
@@ -59,7 +54,7 @@ def _train(plan: Plan, table_for: Callable[[Plan], VideoTable]) -> Result:
     selection = division.selection if plan.trained else None
     history = learner.train(folder / CHECKPOINT_FILE, _validation(plan, learner, selection) if selection else None)
     for split in division.tests:
-        write_predictions(_predictions(plan, split), split, learner.predictor(split, settings.predict)())
+        write_predictions(folder, split, learner.predictor(split, settings.predict)())
     training = asdict(history) | {
         "videos": len(division.train.videos),
         "queries": len(learner.seen.queries),
@@ -79,29 +74,15 @@ def _validation(plan: Plan, learner: Learner, split: Split) -> Validation:
     predict = learner.predictor(split, plan.settings.predict)
 
     def validate() -> tuple[float, dict[str, Any]]:
-        metrics = _score(split, predict(), ScoreSettings())
-        return sum(metrics[name] or 0 for name in plan.settings.train.select_by), metrics
+        metrics = score(split, predict(), ScoreSettings())
+        return sum(metrics[name] for name in plan.settings.train.select_by), metrics
 
     return validate
 
 
-def _score(split: Split, answers: list[Answer], rules: ScoreSettings) -> Metrics:
-    return score(split, [answer.windows for answer in answers], rules)
-
-
-def _predictions(plan: Plan, split: Split) -> Path:
-    return plan.folder / "predictions" / f"{split.name}.jsonl"
-
-
-def _values(plan: Plan) -> dict[str, Any]:
-    return {key: plain(value) for key, value in plan.cell.values.items()}
-
-
-def _result(
-    plan: Plan, training: dict[str, Any], pretraining: dict[str, Any] | None, provenance: dict[str, Any]
-) -> Result:
+def _result(plan: Plan, training: dict[str, Any], pretraining: dict[str, Any] | None, origin: dict[str, Any]) -> Result:
     """Scores the stored files, so that the figures are those of the predictions that are kept."""
-    settings, tests = plan.settings, plan.division.tests
+    settings, tests, rules = plan.settings, plan.division.tests, plan.settings.score
     return Result(
         format=RESULT_FORMAT,
         data=str(settings.data.name),
@@ -111,17 +92,18 @@ def _result(
         seed=settings.seed,
         protocol=settings.protocol,
         supervision=plan.supervision,
+        imported=False,
         labels=plan.labels,
         overrides=plan.overrides,
-        scorer=asdict(settings.score),
-        metrics={s.name: _score(s, read_predictions(_predictions(plan, s), s), settings.score) for s in tests},
-        splits={s.name: {"queries": len(s.queries), "published": s.published, "digest": s.digest} for s in tests},
+        scorer={"clip": rules.clip, "strict": rules.strict},
+        metrics={s.name: score(s, read_predictions(plan.folder, s), rules, rules.bootstrap) for s in tests},
+        splits={s.name: s.record for s in tests},
         baseline=_baseline(plan),
         training=training,
         pretraining=pretraining,
         digests=plan.digests,
-        settings=_values(plan),
-        provenance=provenance,
+        settings=plan.cell.plain_values,
+        provenance=origin,
     )
 
 
@@ -134,7 +116,7 @@ def _baseline(plan: Plan) -> dict[str, Any] | None:
         return None
     learner = Learner(plan.blueprint(choice, uses_text=False), train, None, plan.runtime)
     metrics = {
-        split.name: _score(split, learner.predictor(split, PredictSettings(top_k=1))(), plan.settings.score)
+        split.name: score(split, learner.predictor(split, PredictSettings())(), plan.settings.score)
         for split in plan.division.tests
     }
     return {"head": choice.name, "supervision": plan.baseline.supervision, "metrics": metrics}
@@ -143,11 +125,8 @@ def _baseline(plan: Plan) -> dict[str, Any] | None:
 def _provenance(plan: Plan) -> dict[str, Any]:
     catalog = plan.materials.catalog
     offers = {kind: catalog.offer(kind, name) for kind in KINDS if (name := getattr(plan.settings, kind).name)}
-    return {
-        "finished": datetime.now(UTC).isoformat(timespec="seconds"),
+    return provenance(*LIBRARIES) | {
         "device": plan.runtime.describe(),
-        "versions": {"vtgbench": __version__, "python": platform.python_version()}
-        | {name: version(name) for name in LIBRARIES},
         "plugins": {kind: f"{offer.package} {offer.version}" for kind, offer in offers.items()},
         "text": None if plan.encoder is None else plan.encoder.fingerprint(),
         "backbone": plan.source.root.backbone.fingerprint() if plan.source else None,

@@ -1,14 +1,16 @@
 """A dataset's splits, and the protocol's division of them into training, selection and test."""
 
 import math
-from collections.abc import Container, Iterable, Mapping
-from dataclasses import dataclass, replace
+from collections import Counter
+from collections.abc import Container, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
 
-from vtgbench.api import Dataset, Query, Role, Span, Supervision, UserError, Video
+from vtgbench.api import Dataset, Measures, Query, Role, Span, Supervision, UserError, Video
 from vtgbench.api.digests import digest
 from vtgbench.api.errors import some
+from vtgbench.api.results import SplitRecord
 
 HELD_OUT_SHARE = 0.1
 
@@ -19,7 +21,8 @@ class Split:
     role: Role
     videos: Mapping[str, Video]
     queries: tuple[Query, ...]
-    published: int  # the number of queries before any were skipped
+    published: int  # the number of queries before any were left out
+    measures: Measures = field(default_factory=Measures)
 
     @classmethod
     def of(cls, name: str, role: Role, videos: Iterable[Video], queries: Iterable[Query]) -> Self:
@@ -28,8 +31,10 @@ class Split:
             raise UserError(f"The split {name} has queries on videos that it does not list: {some(strays)}.")
         if timeless := [video.id for video in by_id.values() if not 0 < video.duration < math.inf]:
             raise UserError(f"The split {name} has videos without a positive duration: {some(timeless)}.")
-        if len({query.id for query in queries}) < len(queries):
-            raise UserError(f"The split {name} gives one id to several queries.")
+        if repeated := [qid for qid, count in Counter(str(query.id) for query in queries).items() if count > 1]:
+            raise UserError(f"The split {name} gives one id to several queries: {some(repeated)}.")
+        if 0 < len(bare := [str(query.id) for query in queries if not query.windows]) < len(queries):
+            raise UserError(f"The split {name} has labels, but none for the queries {some(bare)}.")
         return cls(name, role, by_id, queries, len(queries))
 
     @property
@@ -40,6 +45,17 @@ class Split:
     def digest(self) -> str:
         durations = {video.id: video.duration for video in self.videos.values()}
         return digest([durations, [(q.id, q.video, q.text, q.windows, q.saliency) for q in self.queries]])
+
+    @property
+    def record(self) -> SplitRecord:
+        return {"queries": len(self.queries), "published": self.published, "digest": self.digest}
+
+    def is_inside(self, query: Query) -> bool:
+        return all(0 <= time <= self.videos[query.video].duration for window in query.windows for time in window)
+
+    def keeping(self, queries: str) -> Self:
+        """All queries, or, as some authors do, only those whose moments lie "inside" their video."""
+        return self if queries == "all" else replace(self, queries=tuple(filter(self.is_inside, self.queries)))
 
     def only(self, videos: Container[str]) -> Self:
         return replace(
@@ -63,7 +79,19 @@ def _inside(windows: tuple[Span, ...], video: Video) -> tuple[Span, ...]:
 
 
 def read_split(dataset: Dataset, name: str) -> Split:
-    return Split.of(name, dataset.splits[name], dataset.videos(name), dataset.queries(name))
+    split = Split.of(name, dataset.splits[name], dataset.videos(name), dataset.queries(name))
+    return replace(split, measures=dataset.measures)
+
+
+def check_no_leak(splits: Sequence[Split]) -> None:
+    tested = {video for split in splits if split.role == "test" for video in split.videos}
+    if leaked := sorted(
+        video for split in splits if split.role == "train" for video in split.videos if video in tested
+    ):
+        raise UserError(
+            f"{len(leaked):,} test videos are also training videos ({some(leaked, 3)}). Give each video to one split; "
+            "if that is meant, add data.overlap=allow, which tables will show."
+        )
 
 
 @dataclass(frozen=True)
@@ -94,9 +122,11 @@ def training_split(splits: Iterable[Split]) -> Split:
 
 def divide(splits: list[Split], select: str) -> Division:
     train, tests = training_split(splits), tuple(split for split in splits if split.role == "test")
+    if not tests:
+        raise UserError("Training takes a dataset with a test split to report on, and this has none.")
     if not train.videos:
         raise UserError(f"No video of the split {train.name} is left to train on.")
-    if select == "last":
+    if select == "last" or not train.labelled:
         return Division(train, None, tests)
     if select == "test":
         if not (labelled := [split for split in tests if split.labelled]):

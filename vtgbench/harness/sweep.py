@@ -11,6 +11,7 @@ from vtgbench.api.errors import Problems
 from vtgbench.api.files import cache_folder
 from vtgbench.api.results import Result
 from vtgbench.configs.resolve import Cell
+from vtgbench.configs.settings import Settings
 from vtgbench.harness.audit import audit
 from vtgbench.harness.materials import Materials
 from vtgbench.harness.plan import Plan, make_plan
@@ -28,7 +29,7 @@ class Outcome:
     failures: list[Exception] = field(default_factory=list)
 
 
-def run_cells(cells: Sequence[Cell], catalog: Catalog) -> Outcome:
+def run_cells(cells: Sequence[Cell[Settings]], catalog: Catalog) -> Outcome:
     plans = _plan(cells, catalog)
     outcome, tables = Outcome(), _LastTable()
     for number, plan in enumerate(plans, 1):
@@ -42,7 +43,7 @@ def run_cells(cells: Sequence[Cell], catalog: Catalog) -> Outcome:
     return outcome
 
 
-def _plan(cells: Sequence[Cell], catalog: Catalog) -> list[Plan]:
+def _plan(cells: Sequence[Cell[Settings]], catalog: Catalog) -> list[Plan]:
     materials, problems, plans = Materials(catalog), Problems(), []
     with problems.caught():
         _check_writable(cache_folder(), "Set VTGBENCH_CACHE to another folder.")

@@ -19,6 +19,12 @@ TARGETS: dict[Kind, dict[str, str]] = {
         "prior": "heads.blind:Prior",
     },
     "data": {
+        "activitynet": "datasets.activitynet:ActivityNet",
+        "activitynet-cd": "datasets.activitynet:ActivityNetCD",
+        "activitynet-cg": "datasets.activitynet:ActivityNetCG",
+        "files": "datasets.files:Files",
+        "qvhighlights": "datasets.qvhighlights:QVHighlights",
+        "tacos": "datasets.tacos:TACoS",
         "charades-cd": "datasets.charades:CharadesCD",
         "charades-cg": "datasets.charades:CharadesCG",
         "charades-sta": "datasets.charades:CharadesSTA",

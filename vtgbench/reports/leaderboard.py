@@ -17,12 +17,12 @@ class Row:
     backbone: str
     head: str
     text: str
-    supervision: str
+    supervision: str | None
     notes: list[str]
     seeds: dict[int, Metrics] = field(default_factory=dict)
 
     def values(self, metric: str) -> list[float]:
-        return [value for metrics in self.seeds.values() if (value := metrics[metric]) is not None]
+        return [value for metrics in self.seeds.values() if (value := metrics.get(metric)) is not None]
 
 
 @dataclass
@@ -33,6 +33,10 @@ class Table:
     protocol: str
     scorer: dict[str, bool]
     rows: list[Row]
+
+    @property
+    def scored(self) -> bool:
+        return any(row.values("mIoU") for row in self.rows)
 
 
 def load_results(folder: Path, problems: Problems) -> list[Result]:
@@ -66,7 +70,7 @@ def _rows(results: list[Result], split: str) -> list[Row]:
         fresh = Row(labels["backbone"], labels["head"], labels["text"], result["supervision"], notes)
         rows.setdefault(str(result["digests"]["variant"]), fresh).seeds[result["seed"]] = result["metrics"][split]
     _tell_apart(rows)
-    heads = {result["head"] for result in results}
+    heads = {result["head"] for result in results if not result["imported"]}
     for baseline in (result["baseline"] for result in results):
         if baseline and baseline["head"] not in heads:
             heads.add(name := baseline["head"])

@@ -1,3 +1,8 @@
 extends: emb.yaml
 text: roberta
 train.epochs: 20
+
+datasets:
+  activitynet: &long-sentences
+    text: {name: roberta, layers: 4, lr: 1e-5}
+  tacos: *long-sentences

@@ -1,6 +1,5 @@
 """Reads features that other tools extracted, in the layouts found in the wild."""
 
-import os
 from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
@@ -11,15 +10,10 @@ import numpy as np
 
 from vtgbench.api import UserError
 from vtgbench.api.errors import some
+from vtgbench.api.ids import bare_id
 
 ARRAY_SUFFIXES = (".npy", ".npz", ".pt")
-VIDEO_SUFFIXES = (".avi", ".mp4", ".mkv", ".webm")
 USUAL_KEYS = ("features", "c3d_features")
-
-
-def _bare(name: str) -> str:
-    stem, suffix = os.path.splitext(name)  # noqa: PTH122 (an id is no path)
-    return (stem if suffix.lower() in VIDEO_SUFFIXES else name).removeprefix("v_")
 
 
 class FeatureFiles:
@@ -51,12 +45,12 @@ class FeatureFiles:
             named = ((name, name) for name in self.hdf5)
         entries: dict[str, list[tuple[str, str]]] = {}
         for written, name in named:
-            entries.setdefault(_bare(written), []).append((written, name))
+            entries.setdefault(bare_id(written), []).append((written, name))
         return entries
 
     def entry(self, video: str) -> str | None:
         """An id matches with or without `v_` and a video's file ending; an exact match comes first."""
-        found = self.entries.get(_bare(video)) or self.entries.get(video, [])
+        found = self.entries.get(bare_id(video), [])
         found = [pair for pair in found if pair[0] == video] or found
         if len(found) > 1:
             names = " and ".join(name for _, name in found)

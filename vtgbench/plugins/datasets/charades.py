@@ -1,97 +1,84 @@
 """Charades-STA, and the two datasets that divide its queries anew."""
 
-from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import ClassVar
 
-from vtgbench.api import Dataset, Query, Role, UserError, Video
-from vtgbench.api.files import data_folder
-from vtgbench.plugins.datasets.annotations import Row, read_captions, read_durations, read_lines
+from vtgbench.api import Download
+from vtgbench.plugins.datasets.annotations import read_durations
+from vtgbench.plugins.datasets.published import (
+    CHANGING,
+    CHANGING_SPLITS,
+    COMPOSITIONAL,
+    COMPOSITIONAL_SPLITS,
+    VSLNET,
+    File,
+    Published,
+)
 
-FAMILY = "charades-sta"
+DURATIONS = File("charades.json", "42de4feae0ae2705d847776393637edafce6d8d47cfbf9ed19b8cd182d370155")
+OFFICIAL_TABLES = ("Charades_v1_train.csv", "Charades_v1_test.csv")
 
 
-class Charades(Dataset):
-    family = FAMILY
+def duration_files(folder: Path) -> list[Path]:
+    """Charades-STA's text files state no durations. These do, and agree."""
+    choices = [folder / DURATIONS.name], [folder / name for name in OFFICIAL_TABLES]
+    return next((paths for paths in choices if all(path.is_file() for path in paths)), [])
+
+
+class Charades(Published):
+    family = "charades-sta"
     video_source = "the Charades videos from https://prior.allenai.org/projects/charades"
-    folder: ClassVar[str]
-    source: ClassVar[str]
-    files: ClassVar[Mapping[str, str]]
-
-    def __init__(self, *, root: Path | None = None, videos: Path | None = None) -> None:
-        self.root = root or data_folder() / self.folder
-        self.video_folder = videos or data_folder() / FAMILY / "videos"
-        self._rows: dict[str, list[Row]] = {}
-
-    def check(self) -> None:
-        if absent := [name for name in self.files.values() if not (self.root / name).is_file()]:
-            raise UserError(
-                f"The annotations of {self.folder} are missing: {', '.join(absent)}. Get them from "
-                f"{self.source} and put them in {self.root}, or point VTGBENCH_DATA or data.root= to them."
-            )
-
-    def read(self, path: Path) -> Iterable[Row]:
-        return read_captions(path)
-
-    def rows(self, split: str) -> list[Row]:
-        if split not in self._rows:
-            self._rows[split] = list(self.read(self.root / self.files[split]))
-        return self._rows[split]
-
-    def videos(self, split: str) -> Iterator[Video]:
-        for name, duration in {row.video: row.duration for row in self.rows(split)}.items():
-            yield Video(name, duration, self.video_folder / f"{name}.mp4")
-
-    def queries(self, split: str) -> Iterator[Query]:
-        for number, row in enumerate(self.rows(split)):
-            yield Query(number, row.video, row.text, ((row.start, row.end),))
+    feature_source = "the I3D features linked from https://github.com/26hzhang/VSLNet"
 
 
 class CharadesSTA(Charades):
     """Gao et al., ICCV 2017."""
 
-    folder = FAMILY
-    source = "https://github.com/26hzhang/VSLNet/tree/3793c625f2e251a5f19a0d59f0c83b12e386f808/data/dataset/charades"
-    splits: ClassVar[Mapping[str, Role]] = {"train": "train", "test": "test"}
-    files: ClassVar[Mapping[str, str]] = {
-        "train": "charades_sta_train.txt",
-        "test": "charades_sta_test.txt",
-        "durations": "charades.json",
+    folder = "charades-sta"
+    address = f"{VSLNET}/charades"
+    splits = {"train": "train", "test": "test"}
+    published: ClassVar = {
+        "train": File("charades_sta_train.txt", "e966fc1970cf6bc4cc73db2dd4fc10e148313810a372eef488defb0dd2ee359f"),
+        "test": File("charades_sta_test.txt", "fab341679c20b0917173dcffffde367a71113fe63f3a645558cef2ebfbfefb55"),
     }
+
+    def files(self, split: str) -> list[Download]:
+        return super().files(split) + ([] if duration_files(self.root) else [self.download(DURATIONS)])
 
     @cached_property
     def durations(self) -> dict[str, float]:
-        return read_durations(self.root / self.files["durations"])
+        return {video: length for path in duration_files(self.root) for video, length in read_durations(path).items()}
 
-    def read(self, path: Path) -> Iterable[Row]:
-        return read_lines(path, self.durations)
+    def find_duration(self, video: str) -> float | None:
+        return self.durations.get(video)
 
 
 class CharadesCD(Charades):
     """Changing distributions: Yuan et al., 2021."""
 
     folder = "charades-cd"
-    source = (
-        "https://github.com/yytzsy/grounding_changing_distribution"
-        "/tree/83b07d484104e2b5a33da9e17352aeabcc10fe5a/Charades-CD"
-    )
-    splits: ClassVar[Mapping[str, Role]] = {"train": "train", "val": "val", "test-iid": "test", "test-ood": "test"}
-    files: ClassVar[Mapping[str, str]] = {name: f"charades_{name.replace('-', '_')}.json" for name in splits}
+    address = f"{CHANGING}/Charades-CD"
+    splits = CHANGING_SPLITS
+    published: ClassVar = {
+        "train": File("charades_train.json", "e8bd49b87d6e166ba349035136396fa4bb3fbc8f85f9612544215624c7042651"),
+        "val": File("charades_val.json", "05d451cbf0cc6441405d071440915974c52ea820a2627c8be4a6bbfff88cce3e"),
+        "test-iid": File("charades_test_iid.json", "c75e4393425a21842abc6d5f75deb5ee64c54d38148bcd4adac7417099b82566"),
+        "test-ood": File("charades_test_ood.json", "a73847ada163bfcbbad2f616311098e6139b63ca6f93f537ca41b01b81961166"),
+    }
 
 
 class CharadesCG(Charades):
     """Compositional generalisation: Li et al., CVPR 2022."""
 
     folder = "charades-cg"
-    source = (
-        "https://github.com/YYJMJC/Compositional-Temporal-Grounding"
-        "/tree/2372337e9166b8e26b83ce936a8474c6ae127290/Charades-CG"
-    )
-    splits: ClassVar[Mapping[str, Role]] = {
-        "train": "train",
-        "test-trivial": "test",
-        "novel-composition": "test",
-        "novel-word": "test",
+    address = f"{COMPOSITIONAL}/Charades-CG"
+    splits = COMPOSITIONAL_SPLITS
+    published: ClassVar = {
+        "train": File("train.json", "c66556077d8b6a1fd7ee91641f994cd1341c11adfa4fc078434c9fe7a4b93d8d"),
+        "test-trivial": File("test_trivial.json", "45eec9d3c46187235309344ab937a065b409cbdc3f3f9d926da6fd05302d822d"),
+        "novel-composition": File(
+            "novel_composition.json", "c92beda2c861bb0da356d94bba131d49e20a59d893d6e182bda1ee68a852514d"
+        ),
+        "novel-word": File("novel_word.json", "f3ccd59c9f18e221028138faaf9bdddb5215e2550215ca62c8f24659168eb7f3"),
     }
-    files: ClassVar[Mapping[str, str]] = {name: f"{name.replace('-', '_')}.json" for name in splits}

@@ -1,14 +1,18 @@
 """Baselines that see neither the video nor the sentence."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
+from typing import Annotated
 
 import torch
+from annotated_types import Interval
 from torch import Tensor
 
-from vtgbench.api import Batch, Count, Head, Inputs, Prediction, Query
+from vtgbench.api import Batch, Head, Inputs, Prediction, Query
 from vtgbench.api.spans import iou
 
-LABEL_STEPS = 200  # training moments are rounded to this grid, so that fitting takes bounded time
+GUESSES = 10
+LABEL_STEPS = 100  # training moments are rounded to this grid, so that fitting takes bounded time
 
 
 class PredictAll(Head):
@@ -24,25 +28,32 @@ class PredictAll(Head):
 
 
 class Prior(Head):
-    """Spans on a grid of `steps`, ranked by their mean IoU with the training moments."""
+    """The span with the best mean IoU on the training moments, then those that add the most to it.
+
+    A span's score is what it adds. Spans start and end on a grid of `steps`.
+    """
 
     uses_video = False
     uses_text = False
     spans: Tensor
     scores: Tensor
 
-    def __init__(self, inputs: Inputs, *, steps: Count = 50) -> None:
+    def __init__(self, inputs: Inputs, *, steps: Annotated[int, Interval(ge=1, le=LABEL_STEPS)] = 50) -> None:
         super().__init__(inputs)
-        self.register_buffer("spans", torch.triu_indices(steps + 1, steps + 1, offset=1).T / steps)
-        self.register_buffer("scores", torch.zeros(len(self.spans)))
+        self.steps = steps
+        self.register_buffer("spans", torch.zeros(GUESSES, 2))
+        self.register_buffer("scores", torch.zeros(GUESSES))
 
     def fit(self, examples: Sequence[Query], durations: Mapping[str, float]) -> None:
         fractions = [[time / durations[q.video] for time in window] for q in examples for window in q.windows]
-        moments, counts = (torch.tensor(fractions) * LABEL_STEPS).round().unique(dim=0, return_counts=True)
-        moments, shares = moments / LABEL_STEPS, counts / counts.sum()
-        scores = torch.cat([iou(part[:, None], moments) @ shares for part in self.spans.split(64)])
-        self.scores, order = scores.sort(descending=True, stable=True)
-        self.spans = self.spans[order]
+        counts = Counter(map(tuple, (torch.tensor(fractions) * LABEL_STEPS).round().tolist()))
+        moments, shares = torch.tensor(list(counts)) / LABEL_STEPS, torch.tensor(list(counts.values())) / len(fractions)
+        candidates = torch.triu_indices(self.steps + 1, self.steps + 1, offset=1).T / self.steps
+        gains = iou(candidates[:, None], moments)
+        for rank in range(GUESSES):
+            self.scores[rank], best = (gains @ shares).max(0)
+            self.spans[rank] = candidates[best]
+            gains = (gains - gains[best]).clamp_(min=0)
 
     def predict(self, batch: Batch) -> Prediction:
         size = len(batch.duration)

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from vtgbench.api import Text, TextEncoder, UserError, split_words
+from vtgbench.api import Download, Text, TextEncoder, UserError, split_words
 from vtgbench.api.digests import file_digest
 from vtgbench.api.files import data_folder
 from vtgbench.api.spans import masked_mean
@@ -39,10 +39,14 @@ class GloVe(TextEncoder):
     def check(self) -> None:
         if not self.path.is_file():
             raise UserError(
-                f"GloVe's vectors are missing: {self.path}. Get {ADDRESS} and unzip it to there, "
+                f"GloVe's vectors are missing: {self.path}. Run `vtgbench fetch text=glove` (2 GB), "
+                f"unzip {ADDRESS} to there, "
                 "or name a file with text.vectors=FILE."
             )
         VectorFile(self.path)
+
+    def downloads(self) -> list[Download]:
+        return [Download(ADDRESS, self.path, unzip=True)] if self.path.name == STANDARD else []
 
     def fingerprint(self) -> dict[str, Any]:
         return {"vectors": file_digest(self.path)}

@@ -1,13 +1,13 @@
 """The `shapes` dataset."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, ClassVar
+from typing import Annotated
 
 import numpy as np
 from annotated_types import Interval
 
-from vtgbench.api import Dataset, Query, Role, Video
+from vtgbench.api import Dataset, Query, Video
 from vtgbench.api.digests import digest
 from vtgbench.api.files import cache_folder
 from vtgbench.api.progress import progress
@@ -21,7 +21,7 @@ NOVEL_SPLIT = "novel-composition"
 class Shapes(Dataset):
     """Every event is a query, except in novel-composition, which asks only for its unseen combinations."""
 
-    splits: ClassVar[Mapping[str, Role]] = {"train": "train", "val": "val", "test": "test", NOVEL_SPLIT: "test"}
+    splits = {"train": "train", "val": "val", "test": "test", NOVEL_SPLIT: "test"}
 
     def __init__(self, *, train_videos: Size = 240, test_videos: Size = 50) -> None:
         """`test_videos` is the size of each of the other three splits."""

@@ -1,0 +1,27 @@
+"""`vtgbench score`."""
+
+from collections.abc import Sequence
+
+from vtgbench.cli.reply import Reply
+from vtgbench.cli.report import refresh_leaderboard
+from vtgbench.configs.grid import single
+from vtgbench.configs.settings import Import
+from vtgbench.configs.sources import read_arguments
+from vtgbench.harness.importing.imported import score_file
+from vtgbench.registry import Catalog
+from vtgbench.reports.render import caption, metric_table
+
+
+def score(arguments: Sequence[str]) -> Reply:
+    catalog = Catalog()
+    cell = single(read_arguments(arguments), catalog, Import)
+    settings = cell.settings
+    split, metrics = score_file(cell, catalog)
+    scorer = {"clip": settings.score.clip, "strict": settings.score.strict}
+    lines = [f"{settings.data.name}, {split.name}: {caption(split.record, settings.protocol, scorer)}"]
+    lines.append(metric_table(metrics))
+    if metrics["missing"] or metrics["unparsable"]:
+        lines.append(f"Counted as misses: {metrics['missing']:,} missing, {metrics['unparsable']:,} unparsable.")
+    if settings.name is not None:
+        lines.append(refresh_leaderboard(settings.out))
+    return Reply(metrics, "\n\n".join(lines))

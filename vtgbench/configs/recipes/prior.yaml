@@ -1,1 +1,0 @@
-predict.nms: 0.5

@@ -1,0 +1,1 @@
+"""Scores predictions that were made elsewhere."""

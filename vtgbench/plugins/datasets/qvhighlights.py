@@ -1,0 +1,34 @@
+"""QVHighlights (Lei et al., NeurIPS 2021)."""
+
+from typing import ClassVar
+
+from vtgbench.api import Measures
+from vtgbench.plugins.datasets.annotations import CLIP_SECONDS
+from vtgbench.plugins.datasets.published import File, Published, github
+
+MEASURES = Measures(
+    mean_ap=True,
+    lengths={"short": (0, 10), "middle": (10, 30), "long": (30, 150)},
+    saliency_seconds=CLIP_SECONDS,
+    saliency_levels={"Fair": 2, "Good": 3, "VeryGood": 4},
+)
+
+
+class QVHighlights(Published):
+    """Papers report `val`, so no checkpoint is chosen on it. `test` has no labels: its predictions are a submission."""
+
+    folder = "qvhighlights"
+    address = github("jayleicn/moment_detr", "b7e553ac3b0c898ee6b85e03ee507c064eab89ca") + "/data"
+    video_source = "the videos linked from https://github.com/jayleicn/moment_detr"
+    feature_source = "the CLIP and SlowFast features linked from https://github.com/jayleicn/moment_detr"
+    measures = MEASURES
+    splits = {"train": "train", "val": "test", "test": "test"}
+    published: ClassVar = {
+        "train": File(
+            "highlight_train_release.jsonl", "fd28404187468f57cf99242be2963127dc9b4aef26c7de3cb9469569801f2625"
+        ),
+        "val": File("highlight_val_release.jsonl", "f668a1eaea156ec5315e14718999cea043a8cf948d3cafbd8e8d655318c3cd02"),
+        "test": File(
+            "highlight_test_release.jsonl", "0462f0cb582b54913671ba5ebfc325931ffa6d422c60cb72520749fc6d5d05a3"
+        ),
+    }
