@@ -49,6 +49,12 @@ def test_every_form_gives_the_same_queries(name):
     assert read(name, FORMS[name], durations=(Path("d.csv"),) if name == "sta.txt" else ()) == EXPECTED
 
 
+def test_thousands_are_read_where_the_file_shows_them_to_be():
+    assert read("t.csv", "video;start;end;query;duration\na;1.200,5;1.500;x;2 400") == [
+        ("a", 2400, "x", ((1200.5, 1500),))
+    ]
+
+
 def test_durations_can_come_from_the_videos():
     Path("videos").mkdir()
     write("videos/a.mkv", range(40))

@@ -9,13 +9,16 @@ from typing import Any
 
 from vtgbench.api.errors import UserError
 
-TABLE_SUFFIXES = (".csv", ".tsv")
+IS_JSON = {".json": True, ".jsonl": True, ".csv": False, ".tsv": False}
 
 Record = tuple[str, dict[str, Any]]  # its place in the file, such as "line 3", and its fields
 
 
 def is_json(path: Path, text: str) -> bool:
-    return path.suffix.lower() not in TABLE_SUFFIXES and text.lstrip()[:1] in ("{", "[")
+    """By the file's ending if that tells, else by its first character."""
+    if not text.strip():
+        raise UserError(f"{path} is empty.")
+    return IS_JSON.get(path.suffix.lower(), text.lstrip()[0] in "{[")
 
 
 def read_records(path: Path, text: str) -> list[Record]:
@@ -65,6 +68,8 @@ def reading(path: Path, place: str) -> Iterator[None]:
 
 def text_of(value: Any, name: str) -> str:
     """An id or a sentence. A spreadsheet may have made a number of it."""
+    if type(value) is float and value.is_integer() and abs(value) < 2**53:
+        value = int(value)
     if type(value) not in (str, int) or not (text := str(value).strip()):
         raise ValueError(f"the {name} should be text, not {value!r:.40}")
     return text

@@ -38,7 +38,7 @@ class Problems(list[str]):
 
 def suggestion(word: str, known: Iterable[str]) -> str:
     """A sentence naming the nearest known word."""
-    nearest = get_close_matches(word.lower(), list(known), n=1, cutoff=0)
+    nearest = get_close_matches(word.lower(), list(known), n=1, cutoff=0.3)
     return f"Did you mean '{nearest[0]}'?" if nearest else ""
 
 

@@ -118,10 +118,13 @@ def _settle_decimal_marks(path: Path, rows: list[Record], delimiter: str) -> Non
         if name in fields and _NUMBER.fullmatch(fields[name])
     ]
     marks = {_last_mark(fields[name]) for _, fields, name in numbers if not _GROUPED.fullmatch(fields[name])} - {""}
+    shows_grouping = any("," in fields[name] and "." in fields[name] for _, fields, name in numbers)
     for place, fields, name in numbers:
         value = fields[name]
         mark = _last_mark(value)
-        if _GROUPED.fullmatch(value) and marks != {mark} and (marks or (mark == "," and delimiter != ";")):
+        if _GROUPED.fullmatch(value) and shows_grouping and mark not in marks:
+            mark = ""
+        elif _GROUPED.fullmatch(value) and marks != {mark} and (marks or (mark == "," and delimiter != ";")):
             raise UserError(
                 f"{path}, {place}: the {name} {value} could mean {value.replace(',', '.')} or "
                 f"{value.replace(mark, '')} seconds. Write it with a decimal point and no thousands separator."

@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from typing import Any
 
 _CLOCK = re.compile(r"(?:(\d+):(?=\d\d?:))?(\d+):([0-5]?\d(?:[.,]\d+)?)")
@@ -14,7 +15,8 @@ def seconds(value: Any) -> float:
     number = math.nan
     if type(value) is float or (type(value) is int and abs(value) < 2**63):
         number = float(value)
-    elif isinstance(value, str) and len(text := value.strip().replace("\u2212", "-")) <= MAX_LENGTH:
+    elif isinstance(value, str) and len(value.strip()) <= MAX_LENGTH:
+        text = unicodedata.normalize("NFKC", value).strip().replace("\u2212", "-")
         if plain := _SECONDS.fullmatch(text):
             number = float(plain[1])
         elif clock := _CLOCK.fullmatch(text):

@@ -50,7 +50,7 @@ def read_arguments(arguments: Sequence[str]) -> Entries:
 
 
 def read_yaml(path: Path) -> Entries:
-    root = _compose(read_text(path, MAX_FILE_MB), str(path))
+    root = _compose(read_text(path, MAX_FILE_MB).replace(":\u00a0", ": "), str(path))
     if root is None:
         return {}
     if not isinstance(root, yaml.MappingNode):

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from vtgbench.api import Span, UserError
+from vtgbench.api import Span
 from vtgbench.api.documents import is_json, list_of, read_records, reading, text_of
 from vtgbench.api.files import read_text
 from vtgbench.api.tables import COLUMNS, read_table
@@ -39,8 +39,6 @@ class Row(NamedTuple):
 
 def read_rows(path: Path) -> list[Row]:
     text = read_text(path)
-    if not text.strip():
-        raise UserError(f"{path} is empty.")
     if not is_json(path, text):
         return _table(path, text)
     rows: list[Row] = []
