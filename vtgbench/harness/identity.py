@@ -37,14 +37,13 @@ def _is_folder(value: Any) -> bool:
     return isinstance(value, Path) and value.is_dir()
 
 
-def identify(choice: Choice, plugin: Plugin) -> dict[str, Any]:
+def identify(choice: Choice, plugin: Plugin, *, for_cache: bool = False) -> dict[str, Any]:
     """A plugin's settings, version, fingerprint and source.
 
-    A built-in backbone goes by its version alone, so that an upgrade keeps the features it took days to
-    extract.
+    In the cache a built-in plugin goes without its source, so that an upgrade keeps what took days to compute.
     """
     identity = {"settings": describe(choice), "version": plugin.version, "fingerprint": plugin.fingerprint()}
-    if choice.kind != "backbone" or not type(plugin).__module__.startswith(f"{PROJECT}.plugins."):
+    if not (for_cache and type(plugin).__module__.startswith(f"{PROJECT}.plugins.")):
         identity["source"] = source_digest(type(plugin).__module__)
     return identity
 

@@ -8,9 +8,10 @@ from vtgbench.api.errors import Problems, some
 from vtgbench.api.plugin import OWN_CAPTIONS, OWN_NARRATION
 from vtgbench.configs.settings import Settings
 from vtgbench.harness.fetching import fetch
+from vtgbench.harness.identity import label
 from vtgbench.harness.pretraining import Pretrained, PretrainingCorpus
 from vtgbench.harness.runtime import Runtime
-from vtgbench.harness.splits import Division, Split, read_split, training_split
+from vtgbench.harness.splits import Division, Split, read_split, shared_videos, training_split
 from vtgbench.harness.store import Extracted, Source
 from vtgbench.registry import Catalog
 
@@ -103,23 +104,24 @@ class Materials:
         data = settings.data if own else plan.corpus
         split = division.train if own else training_split(self.splits(data))
         if not own:
-            tested = sorted({video for test in division.tests for video in test.videos} & split.videos.keys())
-            if tested:
+            if tested := shared_videos([split], division.tests):
                 raise UserError(
                     f"Pre-training on {data.name} would see {len(tested):,} test videos of {settings.data.name} "
                     f"({some(tested, 3)}). Use the corpus '{OWN_CAPTIONS}', or one that shares none."
                 )
-            split = split.only(split.videos.keys() - (division.selection.videos if division.selection else ()))
+            held_out = shared_videos([split], filter(None, [division.selection]))
+            split = split.only(split.videos.keys() - held_out)
             [split] = self.with_features(data, [split], root, settings.missing)
+        name = data.name if own else label(data, self.plugin(data).detail())
         narration = [] if plan.corpus.name == OWN_CAPTIONS else list(self.plugin(data).narration(split.name))
         if narration:
             spoken = [line for line in narration if line.video in split.videos]
             split = Split.of(split.name, split.role, split.videos.values(), spoken)
-            return PretrainingCorpus(split, f"{data.name} narration", uses_timestamps=False)
+            return PretrainingCorpus(split, f"{name} narration", uses_timestamps=False)
         if plan.corpus.name == OWN_NARRATION:
             raise UserError(f"{data.name} has no narration to pre-train on. Use the corpus '{OWN_CAPTIONS}'.")
-        shared = not division.train.videos.keys().isdisjoint(split.videos)
-        return PretrainingCorpus(split, f"{data.name} {split.name}", uses_timestamps=shared)
+        shared = bool(shared_videos([split], [division.train]))
+        return PretrainingCorpus(split, f"{name} {split.name}", uses_timestamps=shared)
 
 
 def _absence(data: Choice, dataset: Dataset, root: Extracted, absent: Sequence[Video], total: int) -> str:

@@ -44,7 +44,11 @@ class Optimiser:
             self.inner = torch.optim.SGD(specs, momentum=settings.betas[0], fused=True)
         else:
             self.inner = torch.optim.AdamW(
-                specs, betas=settings.betas, eps=settings.eps, fused=True, capturable=device.type == "cuda"
+                specs,
+                betas=settings.betas,
+                eps=settings.eps,
+                fused=True,
+                capturable=settings.graph and device.type == "cuda",
             )
         # State that exists from the start is restored in place, and keeps its address under a graph.
         for p in self.parameters:

@@ -57,8 +57,8 @@ class Pretrained(Source):
         encoder = self.catalog.build(self.plan.text)
         return digest(
             {
-                "backbone": identify(self.choice, self.backbone),
-                "text": encoder.fingerprint(),
+                "backbone": identify(self.choice, self.backbone, for_cache=True),
+                "text": identify(self.plan.text, encoder, for_cache=True),
                 "corpus": self.corpus.split.digest,
                 "base": self.base.digest_of(list(self.corpus.split.videos.values())),
             }

@@ -10,6 +10,7 @@ from typing import Self
 from vtgbench.api import Dataset, Measures, Query, Role, Span, Supervision, UserError, Video
 from vtgbench.api.digests import digest
 from vtgbench.api.errors import some
+from vtgbench.api.ids import bare_id
 from vtgbench.api.results import SplitRecord
 
 HELD_OUT_SHARE = 0.1
@@ -83,11 +84,14 @@ def read_split(dataset: Dataset, name: str) -> Split:
     return replace(split, measures=dataset.measures)
 
 
+def shared_videos(these: Iterable[Split], those: Iterable[Split]) -> list[str]:
+    """The videos of `these` that are also among `those`, however their ids are spelt."""
+    others = {bare_id(video) for split in those for video in split.videos}
+    return sorted({video for split in these for video in split.videos if bare_id(video) in others})
+
+
 def check_no_leak(splits: Sequence[Split]) -> None:
-    tested = {video for split in splits if split.role == "test" for video in split.videos}
-    if leaked := sorted(
-        video for split in splits if split.role == "train" for video in split.videos if video in tested
-    ):
+    if leaked := shared_videos((s for s in splits if s.role == "train"), (s for s in splits if s.role == "test")):
         raise UserError(
             f"{len(leaked):,} test videos are also training videos ({some(leaked, 3)}). Give each video to one split; "
             "if that is meant, add data.overlap=allow, which tables will show."
@@ -132,14 +136,13 @@ def divide(splits: list[Split], select: str) -> Division:
         if not (labelled := [split for split in tests if split.labelled]):
             raise UserError("train.select=test needs a test split with labels. Use train.select=val or last.")
         return Division(train, labelled[0], tests)
-    tested = {video for split in tests for video in split.videos}
     for split in splits:
-        if split.role == "val" and split.labelled and tested.isdisjoint(split.videos):
+        if split.role == "val" and split.labelled and not shared_videos([split], tests):
             return Division(train, split, tests)
-    if len(train.videos) < 2:
-        raise UserError("One training video is too few to hold any out. Use train.select=last.")
     # Ordering by a digest of the id fixes the choice, whatever the seed and the order of the file.
     order = sorted(train.videos, key=digest)
     count = math.ceil(HELD_OUT_SHARE * len(order))
     held_out = replace(train.only(set(order[:count])), name=f"held-out tenth of {train.name}", role="val")
+    if len(order) < 2 or not held_out.labelled:
+        raise UserError("The training videos are too few to hold any out. Use train.select=last.")
     return Division(train.only(set(order[count:])), held_out, tests)

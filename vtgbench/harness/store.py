@@ -94,7 +94,7 @@ class Extracted(Source):
 
     @cached_property
     def digest(self) -> str:
-        return digest(identify(self.choice, self.backbone))
+        return digest(identify(self.choice, self.backbone, for_cache=True))
 
     @property
     def root(self) -> "Extracted":

@@ -10,7 +10,7 @@ from vtgbench.configs.settings import Check
 from vtgbench.harness.audit import audit
 from vtgbench.harness.fetching import fetch, is_as_published
 from vtgbench.harness.materials import Materials
-from vtgbench.harness.splits import Split, check_no_leak, read_split
+from vtgbench.harness.splits import Split, check_no_leak, read_split, shared_videos
 from vtgbench.registry import Catalog
 
 
@@ -38,7 +38,7 @@ def survey(settings: Check, catalog: Catalog) -> Survey:
     found.notes += (f"{file.path} differs from the published file." for file in edited)
     found.counts = {split.name: _count(split, found.notes) for split in found.splits}
     for a, b in combinations(found.splits, 2):
-        if common := sorted(a.videos.keys() & b.videos.keys()):
+        if common := shared_videos([a], [b]):
             found.shared.append({"splits": [a.name, b.name], "videos": len(common)})
             found.notes.append(f"{a.name} and {b.name} share {len(common):,} videos ({some(common, 3)}).")
     with found.problems.caught():
