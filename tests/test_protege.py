@@ -90,7 +90,7 @@ def test_text_is_cleaned():
 @torch.no_grad()
 def test_extraction_averages_sliding_windows_whatever_the_padding(stride):
     torch.manual_seed(0)
-    model = ProtegeModel(Inputs(5, 5), Architecture(8, 2, 2, 0.1, max_clips=8), Objective(), 50).eval()
+    model = ProtegeModel(Inputs(5, 5), Architecture(8, 2, 2, 0.1, 8, centre=True), Objective(), 50).eval()
     lengths = [21, 16, 9, 3]
     mask = length_mask(torch.tensor(lengths), 27)
     video = torch.randn(4, 27, 5) * mask[..., None]
@@ -112,7 +112,7 @@ def test_it_is_pretrained_once_and_tables_say_on_what(cli, run, tiny):
     assert first.err.count("Pre-training") == 1
     label = "protege (planted features, pre-trained on charades-cg train)"
     assert label in Path("runs/leaderboard.md").read_text()
-    assert "Pre-training" not in cli("run", *settings[:-1], "out=elsewhere").err
+    assert "Pre-training" not in cli("run", *settings[:-1], "out=elsewhere", "backbone.stride=5").err
     longer = [setting.replace("pretrain.epochs=2", "pretrain.epochs=3") for setting in settings[:-1]]
     assert len(run(*longer)[0]["pretraining"]["epochs"]) == 3
 

@@ -81,6 +81,7 @@ class Pretraining:
     training: Training
     scale: Scale = "standard"
     seed: int = 0
+    afterwards: tuple[str, ...] = ()  # the backbone's settings that only `transform` uses
 
 
 class Backbone(Plugin):

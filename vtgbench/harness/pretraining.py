@@ -2,7 +2,7 @@
 
 import json
 import logging
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
@@ -14,7 +14,7 @@ from vtgbench.api import Backbone, Choice, Clips, Head, Inputs, Pretraining, Use
 from vtgbench.api.digests import digest
 from vtgbench.api.files import cache_folder
 from vtgbench.configs.settings import FeatureSettings, PredictSettings, ScoreSettings
-from vtgbench.harness.identity import identify, label
+from vtgbench.harness.identity import describe, identify, label
 from vtgbench.harness.learner import MODEL_FILE, MODEL_FORMAT, Blueprint, Learner
 from vtgbench.harness.model import group
 from vtgbench.harness.rows import Scaler, VideoTable, prepare_rows
@@ -54,10 +54,15 @@ class Pretrained(Source):
 
     @cached_property
     def digest(self) -> str:
+        return digest([self.model_digest, describe(self.choice)])
+
+    @cached_property
+    def model_digest(self) -> str:
         encoder = self.catalog.build(self.plan.text)
+        options = {key: value for key, value in self.choice.options.items() if key not in self.plan.afterwards}
         return digest(
             {
-                "backbone": identify(self.choice, self.backbone, for_cache=True),
+                "backbone": identify(replace(self.choice, options=options), self.backbone, for_cache=True),
                 "text": identify(self.plan.text, encoder, for_cache=True),
                 "corpus": self.corpus.split.digest,
                 "base": self.base.digest_of(list(self.corpus.split.videos.values())),
@@ -74,7 +79,7 @@ class Pretrained(Source):
 
     @property
     def folder(self) -> Path:
-        return cache_folder() / "pretrained" / f"v{MODEL_FORMAT}" / self.digest
+        return cache_folder() / "pretrained" / f"v{MODEL_FORMAT}" / self.model_digest
 
     def key(self, video: Video) -> str:
         return digest([self.base.key(video), video.duration])
@@ -108,7 +113,7 @@ class Pretrained(Source):
         blueprint = Blueprint(plan.head, partial(self.catalog.build, plan.text), plan.training, plan.seed)
         learner = Learner(blueprint, split, table, self.runtime)
         history = learner.train(self.folder / CHECKPOINT_FILE)
-        record: dict[str, Any] = {"digest": self.digest, "videos": len(split.videos), **asdict(history)}
+        record: dict[str, Any] = {"digest": self.model_digest, "videos": len(split.videos), **asdict(history)}
         record |= {"captions": len(learner.seen.queries), "held_out": None}
         if self.monitor is not None:
             answers = learner.predictor(self.monitor, PredictSettings())()

@@ -2,7 +2,7 @@
 backbone:
   text: {name: roberta, finetune: false}
   pretrain:
-    epochs: 30
+    epochs: 40
     batch_size: 32
     lr: 5e-4
     weight_decay: 0.05

@@ -20,9 +20,11 @@ class Protege(Backbone):
         corpus: Choice = Choice("data", OWN_CAPTIONS, keywords=(OWN_CAPTIONS, OWN_NARRATION)),
         text: Choice = Choice("text", "roberta"),
         width: Count = 128,
-        heads: Count = 4,
+        heads: Count = 2,
         layers: Count = 4,
         dropout: Rate = 0.1,
+        centre: bool = True,
+        input_dropout: Rate = 0.5,
         max_clips: Annotated[int, Ge(2)] = 60,
         max_query_seconds: Positive = 50.0,
         stride: Count | None = None,
@@ -30,13 +32,13 @@ class Protege(Backbone):
         pretrain: Training = Training(),
         seed: Annotated[int, Ge(0)] = 0,
     ) -> None:
-        """`stride` is the number of clips between the windows of extraction; by default they do not overlap."""
-        self.stride = stride or max_clips
+        """`stride` is the number of clips between the windows of extraction; by default a fifth of a window."""
+        self.stride = stride or max(1, max_clips // 5)
         if self.stride > max_clips:
             raise UserError(f"A stride of {stride} would skip clips between windows of {max_clips}. Lower it.")
-        shape = Architecture(width, heads, layers, dropout, max_clips)
+        shape = Architecture(width, heads, layers, dropout, max_clips, centre, input_dropout)
         model = partial(ProtegeModel, shape=shape, objective=loss, max_query_seconds=max_query_seconds)
-        self.plan = Pretraining(base, corpus, text, model, pretrain, seed=seed)
+        self.plan = Pretraining(base, corpus, text, model, pretrain, seed=seed, afterwards=("stride",))
 
     def pretraining(self) -> Pretraining:
         return self.plan

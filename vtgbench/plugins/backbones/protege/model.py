@@ -2,11 +2,9 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Annotated
 
 import numpy as np
 import torch
-from annotated_types import Ge
 from torch import Tensor, nn
 
 from vtgbench.api import (
@@ -36,7 +34,9 @@ class Architecture:
     heads: Count
     layers: Count
     dropout: Rate
-    max_clips: Annotated[int, Ge(2)]
+    max_clips: int
+    centre: bool = False
+    input_dropout: Rate = 0.0
 
 
 @dataclass(frozen=True)
@@ -47,8 +47,8 @@ class Objective:
     dist: NonNegative = 1.0
     inter: NonNegative = 1.0
     intra: NonNegative = 1.0
-    logit_scale: Positive = 10.0
-    temperature: Positive = 0.1
+    logit_scale: Positive = 30.0
+    temperature: Positive = 1.0
     top_proposals: Count = 3
 
 
@@ -100,6 +100,19 @@ def _windows(values: Tensor, size: int, stride: int) -> Tensor:
     return torch.cat([values, padding], dim=1).unfold(1, size, stride).movedim(-1, 2).flatten(0, 1)
 
 
+class VideoEncoder(Encoder):
+    """On a small corpus it would learn each video's scene by heart; centring and input dropout prevent that."""
+
+    def __init__(self, input_dim: int, shape: Architecture) -> None:
+        super().__init__(input_dim, shape.max_clips, shape)
+        self.centre, self.input_dropout = shape.centre, Dropout(shape.input_dropout)
+
+    def forward(self, x: Tensor, mask: Tensor) -> Tensor:
+        if self.centre:
+            x = x - masked_mean(x, mask)[:, None]
+        return super().forward(self.input_dropout(x), mask)
+
+
 class ProtegeModel(Head):
     graph_safe = True
     resamples = True
@@ -110,7 +123,7 @@ class ProtegeModel(Head):
         if not (objective.ce or objective.dist or objective.inter or objective.intra):
             raise UserError("All four of ProTéGé's losses have weight 0, which would leave its weights random.")
         self.max_clips, self.objective, self.max_query_seconds = shape.max_clips, objective, max_query_seconds
-        self.video_encoder = Encoder(inputs.video_dim, shape.max_clips, shape)
+        self.video_encoder = VideoEncoder(inputs.video_dim, shape)
         self.text_encoder = Encoder(inputs.text_dim, MAX_WORDS, shape)
 
     def examples(self, corpus: Corpus, rng: np.random.Generator) -> Iterable[Query]:
