@@ -34,6 +34,7 @@ FORMS = {
     "ids, in any order": jsonl(BY_ID[::-1]),
     "sentences, with repeats in order": "\ufeff" + jsonl(BY_TEXT).replace("\n", "\r\n\r\n"),
     "another tool's ids": jsonl(row | {"qid": 2 - number} for number, row in enumerate(BY_TEXT)),
+    "some ids, some sentences": jsonl([BY_TEXT[1], BY_ID[0], BY_TEXT[2]]),
     "a JSON list": json.dumps(BY_TEXT, indent=2),
     "shuffling": json.dumps(
         {

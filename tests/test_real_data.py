@@ -1,4 +1,12 @@
-"""Runs when VTGBENCH_DATA points at the published annotations, CLIP features, videos and GloVe subset."""
+"""Runs when VTGBENCH_DATA is set. Besides every benchmark's annotations, that folder then holds:
+
+charades-sta/Charades_v1_{train,test}.csv          from Charades' authors
+features/charades_clip_b32_1fps.hdf5               CLIP ViT-B/32, one row a second, of Charades-STA's test videos
+videos/*.mp4                                       a few of those videos
+glove/*d.txt                                       GloVe vectors that cover Charades' words
+predictions/sample_val_preds.jsonl                 from jayleicn/moment_detr, with its ..._metrics_raw.json
+predictions/shuffling_charades_cd_ood.json         from haojc/ShufflingVideosForTSG
+"""
 
 import json
 import shutil

@@ -133,7 +133,7 @@ def _by_key(path: Path, line: str, answers: dict[str, Any]) -> Iterator[Row]:
                 row = _spoken(place, value["answers"])
             else:
                 row = Row(place, Answer(_windows(value["timestamps"], "timestamps")))
-            times = [float(number) for number in re.findall(r"\d+(?:\.\d+)?", label)]
+            times = [float(number) for number in re.findall(r"\b\d+(?:\.\d+)?", label)]
             if len(times) < 2:
                 raise ValueError(f"expected a key of the form video{KEY_SEPARATOR}query{KEY_SEPARATOR}[start, end]")
             yield row._replace(video=video.strip(), query=query.strip(), truth=(times[0], times[1]))

@@ -26,11 +26,13 @@ class Matching:
 def match(path: Path, rows: Sequence[Row], split: Split, optional: set[int]) -> list[Row | None]:
     """Each query's row. Only the queries at the `optional` places may lack one."""
     queries = split.queries
-    found = _by_id(rows, queries)
+    found, unnamed = _by_id([row for row in rows if row.qid], queries), [row for row in rows if not row.qid]
     # Where a dataset has no ids, ours are row numbers, and another tool's are something else.
     numbered = all(query.id == number for number, query in enumerate(queries))
-    if found.unknown and all(row.video and row.query and (numbered or row.qid is None) for row in rows):
-        found = _by_sentence(rows, queries)
+    if found.unknown and numbered and all(row.video and row.query for row in rows):
+        found, unnamed = Matching(), list(rows)
+    if unnamed:
+        _by_sentence(unnamed, queries, found)
 
     problems = Problems()
     for strays, fault in (
@@ -74,7 +76,7 @@ def _by_id(rows: Sequence[Row], queries: Sequence[Query]) -> Matching:
     """An id counts only if the row's video and sentence, where it has them, are that query's."""
     places, found = {str(query.id): place for place, query in enumerate(queries)}, Matching()
     for row in rows:
-        place = -1 if row.qid is None else places.get(row.qid, -1)
+        place = places.get(str(row.qid), -1)
         if place < 0 or not _agrees(row, queries[place]):
             found.unknown.append(row)
         elif found.rows.setdefault(place, row) is not row:
@@ -87,7 +89,7 @@ def _agrees(row: Row, query: Query) -> bool:
     return same_video and (row.query is None or row.query == query.text or _loose(row.query) == _loose(query.text))
 
 
-def _by_sentence(rows: Sequence[Row], queries: Sequence[Query]) -> Matching:
+def _by_sentence(rows: Sequence[Row], queries: Sequence[Query], found: Matching) -> None:
     names = {query.video: query.video for query in queries}
     spellings = Counter(map(_video, names))
     bare = {_video(name): name for name in names if spellings[_video(name)] == 1}
@@ -98,15 +100,14 @@ def _by_sentence(rows: Sequence[Row], queries: Sequence[Query]) -> Matching:
         video = str(row.video)
         claims[names.get(video) or bare.get(_video(video), video), _loose(str(row.query))].append(row)
 
-    found = Matching()
     for key, claimants in claims.items():
-        if key not in places:
+        free = [place for place in places[key] if place not in found.rows]
+        if not places[key]:
             found.unknown += claimants
-        elif len(claimants) == len(places[key]) == 1:
-            found.rows[places[key][0]] = claimants[0]
+        elif len(claimants) == len(free) == 1:
+            found.rows[free[0]] = claimants[0]
         else:
-            _share_out(claimants, {place: queries[place] for place in places[key]}, found)
-    return found
+            _share_out(claimants, {place: queries[place] for place in free}, found)
 
 
 def _share_out(rows: list[Row], queries: dict[int, Query], found: Matching) -> None:
