@@ -49,6 +49,8 @@ def test_ways_of_saying_one_span(answer):
     [
         ("1:05 to 1:02:03", [(65, 3723)]),
         ("from 1 minute and 5 seconds to 1m20s", [(65, 80)]),
+        ("950 to 1,300.5 seconds", [(950, 1300.5)]),
+        ("1,200 - 1,300 s", [(1200, 1300)]),
         ("1 to 2 minutes", [(60, 120)]),
         ("50 seconds to 1 minute 10 seconds", [(50, 70)]),
         ("[12,18]", [(12, 18)]),

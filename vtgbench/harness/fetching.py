@@ -28,7 +28,7 @@ def fetch(downloads: Iterable[Download]) -> list[Download]:
         except Exception as error:
             wanted = "".join(f"\n  {each.url} -> {each.path}" for each in absent[done:])
             raise UserError(
-                f"{download.path.name} is missing and cannot be fetched ({str(error).splitlines()[0][:120]}). "
+                f"{download.path} is missing and cannot be fetched ({str(error).splitlines()[0][:120]}). "
                 f"Try again, point VTGBENCH_DATA to a folder that has it, or put it in place yourself:{wanted}"
             ) from error
     return absent

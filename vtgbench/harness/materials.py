@@ -132,7 +132,10 @@ def _absence(data: Choice, dataset: Dataset, root: Extracted, absent: Sequence[V
         place = f"Get {dataset.video_source}, and put {first.id} at {first.path}. " if first.path else ""
         lacking = f"are missing, and {root.label} needs them"
         features = dataset.feature_source or "features extracted elsewhere"
-        advice = f"{place}Or use {features}, through the backbone 'features' and its path."
+        advice = (
+            f"{place}Or use {features}: backbone=features backbone.path=PATH, or under a pre-trained backbone "
+            "backbone.base=features backbone.base.path=PATH."
+        )
     subset = " To run on the rest, marked as a subset, add data.missing=skip." if len(absent) < total else ""
     examples = some([video.id for video in absent], 3)
     return f"{len(absent):,} of the {total:,} videos of {data.name} {lacking} ({examples}). {advice}{subset}"

@@ -20,6 +20,7 @@ _TIME = re.compile(
     rf"(?![\d:]?\d)(?:(?:st|nd|rd|th)?[ -]?{_UNIT})?"
 )
 _LETTER = re.compile("[a-z]")
+_THOUSANDS = re.compile(r"(?<![\d,.:\[(])([1-9]\d?),(\d{3})(?=(?:\.\d+)? ?(?:s|ms|to|and|-))")
 _COMMA_RANGE = re.compile(r"(?<![-\d,.:\[])(\d+),(\d+)( ?s? ?(?:-|to) ?)(\d+),(\d+)(?![\d.:])")
 _FILLER = r"(?:\s|[\"'`*<>()\[\]{}$\\]|the|about|around|approximately|roughly|mark|seconds?|t ?=)*"
 _RANGE = re.compile(rf"{_FILLER}(?:-+>?|~|→|to|until|till|through|up to|到|至){_FILLER}")
@@ -43,7 +44,9 @@ class Time(NamedTuple):
 def find_spans(answer: str) -> list[Span]:
     """In order of appearance; none if the answer names no span in seconds or clock times."""
     text = _conclusion(answer.lower())[:MAX_CHARACTERS]
-    text = _COMMA_RANGE.sub(r"\1.\2\3\4.\5", re.sub("[\u2010-\u2015\u2212]", "-", text))
+    text = re.sub("[\u2010-\u2015\u2212]", "-", text)
+    if "," in text:
+        text = _COMMA_RANGE.sub(r"\1.\2\3\4.\5", _THOUSANDS.sub(r"\1\2", text))
     times = _times(text)
     sure: list[Span] = []
     bare: list[Span] = []  # "2-3" may count something else, so any surer span beats it
