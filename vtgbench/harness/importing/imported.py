@@ -38,8 +38,8 @@ def score_file(cell: Cell[Import], catalog: Catalog) -> tuple[Split, Metrics]:
     # Under the authors' subset a file may cover every query, or just theirs.
     split = published.keeping(settings.queries)
     kept = {query.id for query in split.queries}
-    excused = set() if settings.score.missing == "error" else kept
-    optional = {place for place, query in enumerate(published.queries) if query.id not in kept - excused}
+    required = kept if settings.score.missing == "error" else set()
+    optional = {place for place, query in enumerate(published.queries) if query.id not in required}
     found = match(settings.predictions, rows, published, optional)
     found = [row for query, row in zip(published.queries, found, strict=True) if query.id in kept]
     answers = [row.answer if row else Answer([]) for row in found]
