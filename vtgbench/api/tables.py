@@ -111,6 +111,8 @@ def _candidates(names: list[str], spellings: Sequence[str]) -> list[int]:
 
 def _settle_decimal_marks(path: Path, rows: list[Record], delimiter: str) -> None:
     """Whether 1,234 has decimals is told by the file's other numbers; where they do not tell, the user must."""
+    if not re.search(r"[,\s']", "".join(fields.get(name, "") for _, fields in rows for name in NUMERIC)):
+        return
     numbers = [
         (place, fields, name)
         for place, fields in rows

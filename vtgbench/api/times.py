@@ -13,7 +13,9 @@ MAX_LENGTH = 64
 def seconds(value: Any) -> float:
     """A number, "12.5", "12.5 s", "1:05.5" or "0:01:05,500". Raises ValueError for anything else."""
     number = math.nan
-    if type(value) is float or (type(value) is int and abs(value) < 2**63):
+    if type(value) is float:
+        number = value
+    elif type(value) is int and abs(value) < 2**63:
         number = float(value)
     elif isinstance(value, str) and len(value.strip()) <= MAX_LENGTH:
         text = unicodedata.normalize("NFKC", value).strip().replace("\u2212", "-")

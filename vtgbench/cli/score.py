@@ -1,5 +1,6 @@
 """`vtgbench score`."""
 
+import gc
 from collections.abc import Sequence
 
 from vtgbench.cli.reply import Reply
@@ -16,7 +17,11 @@ def score(arguments: Sequence[str]) -> Reply:
     catalog = Catalog()
     cell = single(read_arguments(arguments), catalog, Import)
     settings = cell.settings
-    split, metrics = score_file(cell, catalog)
+    gc.disable()  # the parsed files hold no cycles, and searching them for some is slow
+    try:
+        split, metrics = score_file(cell, catalog)
+    finally:
+        gc.enable()
     scorer = {"clip": settings.score.clip, "strict": settings.score.strict}
     lines = [f"{settings.data.name}, {split.name}: {caption(split.record, settings.protocol, scorer)}"]
     lines.append(metric_table(metrics))
