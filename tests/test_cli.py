@@ -31,6 +31,12 @@ def test_quick_commands_never_import_torch(run, tiny, arguments):
     assert not re.search(r"\| +torch$", imports, re.MULTILINE)
 
 
+def test_a_terminal_without_the_letters_of_a_name_still_gets_its_table(run, tiny, monkeypatch):
+    run(*tiny.data, *tiny.small, "head=emb", "train.epochs=1", "backbone.label=é")
+    monkeypatch.setenv("PYTHONIOENCODING", "ascii")
+    assert rb"features (\xe9)" in subprocess.check_output([sys.executable, "-m", "vtgbench", "report"])
+
+
 def test_the_harness_names_no_method_or_dataset():
     catalog = Catalog()
     ordinary_words = {"features", "shapes", "files"}

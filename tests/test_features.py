@@ -109,6 +109,15 @@ def test_bad_features_are_all_named_before_any_training(cli, tiny):
     assert not list(Path("runs").iterdir())
 
 
+def test_each_dataset_of_a_sweep_has_its_own_rate(run, tiny):
+    for name in ("a", "b", "c"):
+        np.save(tiny.features / f"{name}.npy", np.random.default_rng(0).normal(size=(60, 6)))
+    Path("train.csv").write_text("video,start,end,query,duration\na,1,5,x,15\nb,1,5,x,15")
+    Path("test.csv").write_text("video,start,end,query,duration\nc,1,5,x,15")
+    settings = ["data=charades-cg,files", "data.train=train.csv", "data.test=test.csv", *tiny.data[1:], *tiny.small]
+    assert [result["data"] for result in run(*settings, "head=emb", "train.epochs=1")] == ["charades-cg", "files"]
+
+
 def test_a_wrong_rate_is_noticed(cli, tiny):
     assert "but it lasts" in cli("run", *tiny.data, *tiny.small, "head=emb", "backbone.rate=3", status=2).err
 

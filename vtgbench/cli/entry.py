@@ -1,6 +1,7 @@
 """Parses the command line, and turns errors into messages and exit statuses."""
 
 import argparse
+import io
 import logging
 import os
 import sys
@@ -47,6 +48,8 @@ def _parser() -> argparse.ArgumentParser:
 
 def main(argv: Sequence[str] | None = None) -> int:
     argv = sys.argv[1:] if argv is None else argv
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a terminal may lack the letters of a name or a query
+        sys.stdout.reconfigure(errors="backslashreplace")
     handler = logging.StreamHandler()
     handler.setLevel(logging.INFO)
     logger = logging.getLogger(PROJECT)

@@ -12,7 +12,7 @@ from vtgbench.harness.store import Source
 
 SLACK_ROWS = 3
 SLACK_SHARE = 0.25
-STEADY_SHARE = 0.8
+STEADY_SHARE = 0.9
 WAY_OUT = "Extract them again, or accept them with features.check_length=false."
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from statistics import fmean
 
 import numpy as np
 import torch
@@ -101,7 +102,7 @@ def _fractions(query: Query, shown: np.ndarray) -> np.ndarray:
 
 def _ratings(query: Query, shown: np.ndarray, rows: int, clip_seconds: float) -> np.ndarray:
     """The mean rating at the centre of each row."""
-    means = np.array([np.mean(ratings or 0) for ratings in query.saliency or [()]], np.float32)
+    means = np.array([fmean(ratings or [0]) for ratings in query.saliency or [()]], np.float32)
     centres = shown[0] + (np.arange(rows) + 0.5) * (shown[1] - shown[0]) / rows
     return means[(centres / clip_seconds).astype(int).clip(max=len(means) - 1)]
 

@@ -52,7 +52,7 @@ def resample(clips: Clips, duration: float, rows: int) -> np.ndarray:
     """`rows` rows that share `duration` equally.
 
     With no fewer rows than clips, a row is the clip nearest its centre. With fewer, it is the mean of the
-    clips between two rounded edges; as in VSLNet and 2D-TAN, the edges stop at the last clip's start.
+    clips between two rounded edges; as in most published code, the edges stop at the last clip's start.
     """
     values, count = clips.values, len(clips.values)
     centres = clips.spans.mean(1)

@@ -56,12 +56,14 @@ def _plan(cells: Sequence[Cell[Settings]], catalog: Catalog) -> list[Plan]:
     unfinished = [plan for plan in plans if not plan.finished]
     for out in {plan.settings.out for plan in unfinished}:
         _check_writable(out, "Choose another folder with out=.")
-    needed: dict[tuple[Extracted, bool], dict[Video, None]] = {}
+    # By dataset, since one file may hold several datasets' features, each at its own rate.
+    needed: dict[tuple[Extracted, str, bool], dict[Video, None]] = {}
     for plan in unfinished:
         if plan.source is not None:
-            videos = needed.setdefault((plan.source.root, plan.settings.features.check_length), {})
+            key = plan.source.root, repr(plan.settings.data), plan.settings.features.check_length
+            videos = needed.setdefault(key, {})
             videos |= dict.fromkeys([*plan.division.videos, *plan.source.corpus_videos])
-    for (root, check_length), videos in needed.items():
+    for (root, _, check_length), videos in needed.items():
         with problems.caught():
             audit(root, list(videos), check_length)
     problems.check()
