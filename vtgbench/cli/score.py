@@ -22,8 +22,7 @@ def score(arguments: Sequence[str]) -> Reply:
         split, metrics = score_file(cell, catalog)
     finally:
         gc.enable()
-    scorer = {"clip": settings.score.clip, "strict": settings.score.strict}
-    lines = [f"{settings.data.name}, {split.name}: {caption(split.record, settings.protocol, scorer)}"]
+    lines = [f"{settings.data.name}, {split.name}: {caption(split.record, settings.protocol, settings.score.rules)}"]
     lines.append(metric_table(metrics))
     if metrics["missing"] or metrics["unparsable"]:
         lines.append(f"Counted as misses: {metrics['missing']:,} missing, {metrics['unparsable']:,} unparsable.")

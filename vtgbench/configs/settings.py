@@ -42,6 +42,11 @@ class ScoreSettings:
     clip: bool = True
     strict: bool = False
 
+    @property
+    def rules(self) -> dict[str, bool]:
+        """The settings that change the figures, and so keep results in separate tables."""
+        return {"clip": self.clip, "strict": self.strict}
+
 
 @dataclass(frozen=True)
 class Scoring(ScoreSettings):

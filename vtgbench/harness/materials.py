@@ -11,7 +11,7 @@ from vtgbench.harness.fetching import fetch
 from vtgbench.harness.identity import label
 from vtgbench.harness.pretraining import Pretrained, PretrainingCorpus
 from vtgbench.harness.runtime import Runtime
-from vtgbench.harness.splits import Division, Split, read_split, shared_videos, training_split
+from vtgbench.harness.splits import Division, Split, read_split, shared_videos, training_split, videos_of
 from vtgbench.harness.store import Extracted, Source
 from vtgbench.registry import Catalog
 
@@ -82,7 +82,7 @@ class Materials:
         dataset: Dataset = self.plugin(data)
         if root.backbone.extracts:
             self._once(("videos", data), dataset.prepare_videos)
-        videos = list({name: video for split in splits for name, video in split.videos.items()}.values())
+        videos = videos_of(splits)
         found = root.available(videos)
         if not (absent := [video for video in videos if video.id not in found]):
             return splits

@@ -82,7 +82,7 @@ def _validation(plan: Plan, learner: Learner, split: Split) -> Validation:
 
 def _result(plan: Plan, training: dict[str, Any], pretraining: dict[str, Any] | None, origin: dict[str, Any]) -> Result:
     """Scores the stored files, so that the figures are those of the predictions that are kept."""
-    settings, tests, rules = plan.settings, plan.division.tests, plan.settings.score
+    settings, tests, scoring = plan.settings, plan.division.tests, plan.settings.score
     return Result(
         format=RESULT_FORMAT,
         data=str(settings.data.name),
@@ -95,8 +95,8 @@ def _result(plan: Plan, training: dict[str, Any], pretraining: dict[str, Any] | 
         imported=False,
         labels=plan.labels,
         overrides=plan.overrides,
-        scorer={"clip": rules.clip, "strict": rules.strict},
-        metrics={s.name: score(s, read_predictions(plan.folder, s), rules, rules.bootstrap) for s in tests},
+        scorer=scoring.rules,
+        metrics={s.name: score(s, read_predictions(plan.folder, s), scoring, scoring.bootstrap) for s in tests},
         splits={s.name: s.record for s in tests},
         baseline=_baseline(plan),
         training=training,

@@ -84,6 +84,11 @@ def read_split(dataset: Dataset, name: str) -> Split:
     return replace(split, measures=dataset.measures)
 
 
+def videos_of(splits: Iterable[Split]) -> list[Video]:
+    """Each video once, though splits may share it."""
+    return list({name: video for split in splits for name, video in split.videos.items()}.values())
+
+
 def shared_videos(these: Iterable[Split], those: Iterable[Split]) -> list[str]:
     """The videos of `these` that are also among `those`, however their ids are spelt."""
     others = {bare_id(video) for split in those for video in split.videos}
@@ -110,7 +115,7 @@ class Division:
 
     @property
     def videos(self) -> list[Video]:
-        return list({name: video for split in self.splits for name, video in split.videos.items()}.values())
+        return videos_of(self.splits)
 
     @property
     def digest(self) -> str:

@@ -10,7 +10,7 @@ from vtgbench.configs.settings import Check
 from vtgbench.harness.audit import audit
 from vtgbench.harness.fetching import fetch, is_as_published
 from vtgbench.harness.materials import Materials
-from vtgbench.harness.splits import Split, check_no_leak, read_split, shared_videos
+from vtgbench.harness.splits import Split, check_no_leak, read_split, shared_videos, videos_of
 from vtgbench.registry import Catalog
 
 
@@ -70,7 +70,7 @@ def _check_features(settings: Check, materials: Materials, found: Survey) -> Non
     reader = materials.reader(settings.backbone)
     with found.problems.caught():
         materials.with_features(settings.data, found.splits, reader, settings.missing)
-    videos = list({video.id: video for split in found.splits for video in split.videos.values()}.values())
+    videos = videos_of(found.splits)
     present = reader.available(videos)
     for split in found.splits:
         found.counts[split.name]["videos_without_features"] = len(split.videos.keys() - present)

@@ -1,7 +1,6 @@
 """Scores a prediction file, and stores the outcome like a run's if it is given a name."""
 
 import logging
-from dataclasses import asdict
 
 from vtgbench.api import Dataset, UserError
 from vtgbench.api.digests import digest
@@ -9,7 +8,7 @@ from vtgbench.api.errors import suggestion
 from vtgbench.api.files import write_json
 from vtgbench.api.results import RESULT_FILE, RESULT_FORMAT, Metrics, Result
 from vtgbench.configs.resolve import Cell
-from vtgbench.configs.settings import Import, ScoreSettings
+from vtgbench.configs.settings import Import
 from vtgbench.harness.fetching import fetch
 from vtgbench.harness.identity import label, provenance, safe_name
 from vtgbench.harness.importing.formats import read_rows
@@ -45,12 +44,11 @@ def score_file(cell: Cell[Import], catalog: Catalog) -> tuple[Split, Metrics]:
     answers = [row.answer if row else Answer([]) for row in found]
     _warn_of_fractions(split, answers)
 
-    rules = ScoreSettings(settings.score.clip, settings.score.strict)
-    metrics = score(split, answers, rules, settings.score.bootstrap)
+    metrics = score(split, answers, settings.score, settings.score.bootstrap)
     metrics["missing"] = found.count(None)
     metrics["unparsable"] = sum(row.unparsable for row in found if row)
     if settings.name is not None:
-        _store(cell, label(settings.data, dataset.detail()), split, answers, metrics, rules)
+        _store(cell, label(settings.data, dataset.detail()), split, answers, metrics)
     return split, metrics
 
 
@@ -73,12 +71,10 @@ def _warn_of_fractions(split: Split, answers: list[Answer]) -> None:
         log.warning("No prediction ends after 1 s. They are scored as seconds, not as fractions of the video.")
 
 
-def _store(
-    cell: Cell[Import], data: str, split: Split, answers: list[Answer], metrics: Metrics, rules: ScoreSettings
-) -> None:
+def _store(cell: Cell[Import], data: str, split: Split, answers: list[Answer], metrics: Metrics) -> None:
     settings = cell.settings
     variant = digest([settings.name, settings.supervision, split.digest, [(a.windows, a.saliency) for a in answers]])
-    scored = digest([variant, settings.protocol, asdict(rules), settings.score.bootstrap])
+    scored = digest([variant, settings.protocol, settings.score.rules, settings.score.bootstrap])
     folder = (
         settings.out / safe_name(str(settings.data.name)) / f"imported_{safe_name(str(settings.name))}_{scored[:12]}"
     )
@@ -96,7 +92,7 @@ def _store(
             imported=True,
             labels={"data": data, "backbone": "", "head": f"{settings.name} (imported)", "text": ""},
             overrides={name: metrics[name] for name in ("missing", "unparsable") if metrics[name]},
-            scorer=asdict(rules),
+            scorer=settings.score.rules,
             metrics={split.name: metrics},
             splits={split.name: split.record},
             baseline=None,

@@ -90,7 +90,7 @@ def _agrees(row: Row, query: Query) -> bool:
 
 
 def _by_sentence(rows: Sequence[Row], queries: Sequence[Query], found: Matching) -> None:
-    names = {query.video: query.video for query in queries}
+    names = {query.video for query in queries}
     spellings = Counter(map(_video, names))
     bare = {_video(name): name for name in names if spellings[_video(name)] == 1}
     places, claims = defaultdict(list), defaultdict(list)
@@ -98,7 +98,7 @@ def _by_sentence(rows: Sequence[Row], queries: Sequence[Query], found: Matching)
         places[query.video, _loose(query.text)].append(place)
     for row in rows:
         video = str(row.video)
-        claims[names.get(video) or bare.get(_video(video), video), _loose(str(row.query))].append(row)
+        claims[video if video in names else bare.get(_video(video), video), _loose(str(row.query))].append(row)
 
     for key, claimants in claims.items():
         free = [place for place in places[key] if place not in found.rows]

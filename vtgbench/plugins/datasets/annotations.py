@@ -28,11 +28,12 @@ class Row(NamedTuple):
 def read_annotations(path: Path) -> list[Row]:
     """Whichever layout the file has."""
     text = read_text(path)
+    moment, separator, _ = text.lstrip().partition("\n")[0].partition("##")
     if is_json(path, text):
         records = read_records(path, text)
         by_video = len(records) == 1 and all(isinstance(value, dict) for value in records[0][1].values())
         rows = list(_by_video(path, records[0][1]) if by_video else _by_query(path, records))
-    elif any("##" in line and len(line.split("##")[0].split()) == 3 for line in text.lstrip().split("\n", 1)[:1]):
+    elif separator and len(moment.split()) == 3:
         rows = list(_lines(path, text))
     else:
         rows = _table(path, read_table(path, text, COLUMNS, ("video", "query", "start", "end")))

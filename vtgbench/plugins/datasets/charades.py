@@ -1,11 +1,9 @@
 """Charades-STA, and the two datasets that divide its queries anew."""
 
-from functools import cached_property
 from pathlib import Path
 from typing import ClassVar
 
 from vtgbench.api import Download
-from vtgbench.plugins.datasets.annotations import read_durations
 from vtgbench.plugins.datasets.published import (
     CHANGING,
     CHANGING_SPLITS,
@@ -20,7 +18,7 @@ DURATIONS = File("charades.json", "42de4feae0ae2705d847776393637edafce6d8d47cfbf
 OFFICIAL_TABLES = ("Charades_v1_train.csv", "Charades_v1_test.csv")
 
 
-def duration_files(folder: Path) -> list[Path]:
+def duration_files_in(folder: Path) -> list[Path]:
     """Charades-STA's text files state no durations. These do, and agree."""
     choices = [folder / DURATIONS.name], [folder / name for name in OFFICIAL_TABLES]
     return next((paths for paths in choices if all(path.is_file() for path in paths)), [])
@@ -44,14 +42,10 @@ class CharadesSTA(Charades):
     }
 
     def files(self, split: str) -> list[Download]:
-        return super().files(split) + ([] if duration_files(self.root) else [self.download(DURATIONS)])
+        return super().files(split) + ([] if self.duration_files() else [self.download(DURATIONS)])
 
-    @cached_property
-    def durations(self) -> dict[str, float]:
-        return {video: length for path in duration_files(self.root) for video, length in read_durations(path).items()}
-
-    def find_duration(self, video: str) -> float | None:
-        return self.durations.get(video)
+    def duration_files(self) -> list[Path]:
+        return duration_files_in(self.root)
 
 
 class CharadesCD(Charades):

@@ -6,8 +6,7 @@ from pathlib import Path
 
 from vtgbench.api import Measures, Role, UserError, Video
 from vtgbench.api.errors import Problems
-from vtgbench.plugins.datasets.annotations import read_durations
-from vtgbench.plugins.datasets.charades import duration_files
+from vtgbench.plugins.datasets.charades import duration_files_in
 from vtgbench.plugins.datasets.from_files import FromFiles
 from vtgbench.plugins.datasets.qvhighlights import MEASURES
 
@@ -35,10 +34,10 @@ class Files(FromFiles):
         paths: dict[str, Path] = {role: path for role, path in given.items() if path}
         self.last = list(paths.values())[-1]
         super().__init__(paths, videos or self.last.parent / "videos")
-        self.duration_files = list(durations) or duration_files(self.last.parent)
+        self.durations = durations
 
     def check(self) -> None:
-        files = [*self.paths.values(), *self.duration_files]
+        files = [*self.paths.values(), *self.durations]
         Problems(f"{path} is not a file. Correct the path." for path in files if not path.is_file()).check()
 
     def detail(self) -> str:
@@ -51,13 +50,12 @@ class Files(FromFiles):
             return MEASURES
         return Measures(mean_ap=any(len(row.windows) > 1 for row in rows))
 
-    @cached_property
-    def durations(self) -> dict[str, float]:
-        return {video: length for path in self.duration_files for video, length in read_durations(path).items()}
+    def duration_files(self) -> list[Path]:
+        return list(self.durations) or duration_files_in(self.last.parent)
 
     def find_duration(self, video: str) -> float | None:
-        if video in self.durations or not self.video_file(video).is_file():
-            return self.durations.get(video)
+        if (stated := super().find_duration(video)) or not self.video_file(video).is_file():
+            return stated
         from vtgbench.api.video import video_seconds  # PyAV is slow to import
 
         return video_seconds(self.video_file(video)) or None

@@ -7,7 +7,7 @@ from typing import ClassVar
 
 from vtgbench.api import Dataset, Query, UserError, Video
 from vtgbench.api.ids import VIDEO_SUFFIXES, bare_id
-from vtgbench.plugins.datasets.annotations import Row, read_annotations
+from vtgbench.plugins.datasets.annotations import Row, read_annotations, read_durations
 
 DURATION_SLACK = 0.01
 
@@ -24,9 +24,16 @@ class FromFiles(Dataset):
             self._rows[split] = read_annotations(self.paths[split])
         return self._rows[split]
 
+    def duration_files(self) -> list[Path]:
+        return []
+
+    @cached_property
+    def _durations(self) -> dict[str, float]:
+        return {video: length for path in self.duration_files() for video, length in read_durations(path).items()}
+
     def find_duration(self, video: str) -> float | None:
         """For a video whose annotations state none."""
-        return None
+        return self._durations.get(video)
 
     @cached_property
     def _video_files(self) -> dict[str, Path]:
