@@ -22,10 +22,10 @@ from vtgbench.api.backbone import ClipBackbone
 from vtgbench.configs.grid import single
 from vtgbench.configs.sources import read_arguments
 from vtgbench.configs.video import Extract
-from vtgbench.harness.features.extraction import extract, usual_sizes
-from vtgbench.harness.features.harvest import video_files
-from vtgbench.harness.features.pipeline import decoded
-from vtgbench.harness.materials import Materials
+from vtgbench.harness.data.extraction import extract, usual_sizes
+from vtgbench.harness.data.pipeline import decoded
+from vtgbench.harness.data.plugin_cache import PluginCache
+from vtgbench.harness.launch.extract import video_files
 from vtgbench.harness.runtime import Runtime
 from vtgbench.registry import Catalog
 
@@ -62,7 +62,7 @@ def main() -> None:
     parser.add_argument("--stand-in", action="store_true")
     options, catalog = parser.parse_args(), Catalog()
     settings = single(read_arguments(options.settings), catalog, Extract).settings
-    source, runtime = Materials(catalog).reader(settings.backbone), Runtime.choose(settings.device)
+    source, runtime = PluginCache(catalog).reader(settings.backbone), Runtime.choose(settings.device)
     backbone = source.backbone
     if settings.videos is None or not isinstance(backbone, ClipBackbone):
         parser.error("name videos=FOLDER, and a backbone with a network")

@@ -51,12 +51,12 @@ def measure(head: str, data: str, settings: list[str]) -> None:
     from vtgbench.configs.grid import single
     from vtgbench.configs.settings import Settings
     from vtgbench.configs.sources import read_arguments
-    from vtgbench.harness.features.rows import VideoTable
-    from vtgbench.harness.materials import Materials
-    from vtgbench.harness.plan import make_plan
+    from vtgbench.harness.data.feature_table import VideoTable
+    from vtgbench.harness.data.plugin_cache import PluginCache
     from vtgbench.harness.runtime import Runtime
-    from vtgbench.harness.training.learner import Learner
-    from vtgbench.harness.training.loop import Loop
+    from vtgbench.harness.train.learner import Learner
+    from vtgbench.harness.train.spec import make_spec
+    from vtgbench.harness.train.trainer import Loop
     from vtgbench.registry import Catalog
 
     own = {"psvl": ["head.labels=labels.json"], "gprank": [], "moment-detr": []}.get(head, ["text.vectors=v.txt"])
@@ -66,7 +66,7 @@ def measure(head: str, data: str, settings: list[str]) -> None:
     on_gpu = Runtime.choose(cell.settings.device).on_gpu
     steps, queries = (GPU_STEPS, GPU_QUERIES) if on_gpu else (CPU_STEPS, CPU_QUERIES)
     write_dataset(data, steps * cell.settings.train.batch_size, queries)
-    plan = make_plan(cell, Materials(Catalog()))
+    plan = make_spec(cell, PluginCache(Catalog()))
     train, videos = plan.division.train, plan.division.videos
     table = VideoTable.build(plan.source, videos, train.videos.values(), plan.settings.features, plan.runtime)
     learner = Learner(plan.blueprint(plan.settings.head, uses_text=True), train, table, plan.runtime)

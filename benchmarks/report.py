@@ -11,7 +11,7 @@ from pathlib import Path
 
 from commands import REPEATS, measure
 
-sys.path.append(str(Path(__file__).parents[1] / "tests"))
+sys.path.append(str(Path(__file__).parents[1] / "tests" / "support"))
 from report_case import write_run
 
 RUNS, QUERIES = 1000, 3000

@@ -6,12 +6,11 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from helpers import SMALL_PROTEGE
+from helpers import SITE, SMALL_PROTEGE
 
 from vtgbench.cli import main
 
 REAL_DATA = os.environ.get("VTGBENCH_DATA") and Path(os.environ["VTGBENCH_DATA"]).absolute()
-SITE = Path(__file__).with_name("site")
 VERBS = ("opens", "closes", "throws", "washes")
 
 

@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from test_contracts import install
+from helpers import ROOT, blocks, install
 
 from vtgbench.configs.grid import expand, expand_grids
 from vtgbench.configs.settings import Settings
@@ -14,12 +14,7 @@ from vtgbench.plugins.heads.external.layouts import LAYOUTS
 from vtgbench.plugins.heads.external.spec import read_spec
 from vtgbench.registry import Catalog
 
-ROOT = Path(__file__).parents[1]
 EXAMPLE = ROOT / "examples" / "vtgbench-pointer"
-
-
-def blocks(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(encoding="utf-8"), re.DOTALL)
 
 
 def test_the_commands_of_the_plugin_tutorial_work(cli, monkeypatch):

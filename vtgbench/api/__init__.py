@@ -5,19 +5,32 @@ from typing import TYPE_CHECKING, Any
 
 from vtgbench.api.backbone import Backbone, ClipBackbone
 from vtgbench.api.dataset import Dataset
-from vtgbench.api.errors import RunError, UserError
 from vtgbench.api.hooks import Registration, hookimpl
 from vtgbench.api.plugin import Plugin
 from vtgbench.api.pretraining import Pretraining
-from vtgbench.api.records import Clips, Corpus, Detection, Download, Measures, Query, Role, Span, Supervision, Video
+from vtgbench.api.records import (
+    Answer,
+    Clips,
+    Corpus,
+    Detection,
+    Download,
+    Measures,
+    Query,
+    Role,
+    Span,
+    Supervision,
+    Video,
+)
 from vtgbench.api.settings import Choice, Count, Fraction, NonNegative, Positive, Rate, Scale, Training, Whole
 from vtgbench.api.words import split_words
+from vtgbench.errors import RunError, UserError
 
 if TYPE_CHECKING:
     from vtgbench.api.external import Export, ExternalHead
     from vtgbench.api.models import Batch, Group, Head, Inputs, Phase, Prediction, Target, Text, TextEncoder
 
 __all__ = [
+    "Answer",
     "Backbone",
     "Batch",
     "Choice",

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar, Literal
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 import numpy as np
 
@@ -36,6 +36,17 @@ class Backbone(Plugin):
 
     def features(self, video: Video) -> Clips:
         """What `extracts` is cached by the file's content, so it may not depend on `video.duration`."""
+        raise NotImplementedError
+
+    def layout(self, video: Video) -> dict[str, Any]:
+        """For a backbone that reads no video files: what `given_features` must know of the training files, as JSON."""
+        return {}
+
+    def given_features(self, video: Video, given: Sequence[np.ndarray | Path], layout: Mapping[str, Any]) -> Clips:
+        """For a backbone that reads no video files: prepare what `predict features=` names, as `features` would.
+
+        The files that the model was trained on may be gone, so their `layout` comes from the model.
+        """
         raise NotImplementedError
 
     def pretraining(self) -> Pretraining | None:

@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
 from vtgbench.api.plugin import Plugin
 from vtgbench.api.records import Detection, Download, Measures, Query, Role, Video
-
-if TYPE_CHECKING:
-    pass
+from vtgbench.api.task import DEFAULT_TASK
 
 
 class Dataset(Plugin):
@@ -17,8 +15,10 @@ class Dataset(Plugin):
 
     splits: Mapping[str, Role]
     streams: ClassVar[bool] = False  # True: too large to hold, and for pre-training only, through `stream`
+    task_name: ClassVar[str] = DEFAULT_TASK
     measures: Measures = Measures()
     family: ClassVar[str | None] = None  # the dataset whose recipe sections apply where this one has none
+    redivides: ClassVar[str | None] = None  # the benchmark whose videos it divides anew between training and test
     video_source: ClassVar[str] = "the dataset's videos"  # completes "Get ..."
     feature_source: ClassVar[str | None] = None  # the features that papers use, likewise
 

@@ -15,6 +15,7 @@ from vtgbench.api.backbone import Backbone
 from vtgbench.api.dataset import Dataset
 from vtgbench.api.plugin import Plugin
 from vtgbench.api.records import Corpus, Query, Supervision
+from vtgbench.api.task import DEFAULT_TASK
 
 Loss = Tensor | dict[str, Tensor]  # the terms of a dict are logged by name and summed
 
@@ -93,6 +94,7 @@ class Phase:
 
 class Trainable(nn.Module, Plugin):
     graph_safe: bool = False  # True: static shapes, no host reads, no Python-side state
+    fit_in_state_dict: ClassVar[bool] = False  # False: a model keeps the arguments of `fit`, and repeats it on loading
 
     def parameter_groups(self) -> list[Group]:
         """By default matrices are decayed, and biases and gains are not."""
@@ -125,10 +127,14 @@ class Head(Trainable):
     """A grounding method. Its constructor takes `Inputs`, then its settings."""
 
     supervision: Supervision = "full"
+    task_name: ClassVar[str] = DEFAULT_TASK
+    blind: ClassVar[bool] = False  # True: it is a baseline that sees neither the video nor the sentence
     uses_timestamps: bool = False  # True: what it makes its own examples from was made with the dataset's timestamps
     uses_video: ClassVar[bool] = True  # False: `Batch.video` is empty, and no features are computed
     uses_text: ClassVar[bool] = True  # False: `Batch.text` is empty, and no encoder is loaded
     resamples: ClassVar[bool] = False  # True: `examples` is asked anew for every epoch
+    decoding_settings: ClassVar[tuple[str, ...]] = ()  # arguments that only `predict` uses, and so never train again
+    pooled_rows: int | None = None  # how many rows it resamples every video to, if it does that by itself
     gpu_batch: ClassVar[int] = 64  # queries predicted at once on a GPU, where a small model waits for kernel launches
 
     def __init__(self, inputs: Inputs) -> None:

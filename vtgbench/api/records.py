@@ -7,6 +7,8 @@ from typing import Literal, Self
 
 import numpy as np
 
+DECIMALS = 4  # of a second; further digits are float32's noise, which would decide exact ties
+
 Span = tuple[float, float]
 Role = Literal["train", "val", "test"]
 Supervision = Literal["full", "weak", "none"]  # sentences and timestamps; sentences; neither
@@ -27,6 +29,14 @@ class Query:
     windows: tuple[Span, ...] = ()  # empty where labels are withheld
     saliency: tuple[tuple[float, ...], ...] | None = None  # ratings of each clip of `Measures.saliency_seconds`
     crop: Span | None = None  # in a head's own examples: the part of the video that it is shown
+
+
+@dataclass(frozen=True)
+class Answer:
+    """What a model predicts for one query."""
+
+    windows: list[list[float]]  # [start, end, score], best first
+    saliency: list[float] | None = None
 
 
 @dataclass(frozen=True, slots=True)

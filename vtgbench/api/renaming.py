@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from torch import Tensor, nn
 
-from vtgbench.api.errors import UserError, some
+from vtgbench.errors import UserError, some
 
 Renames = Sequence[tuple[str, str]]  # substitutions that turn our name into theirs, applied in order
 

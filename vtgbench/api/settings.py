@@ -7,8 +7,8 @@ from typing import Annotated, Any, Literal
 
 from annotated_types import Ge, Gt, Interval
 
-from vtgbench.api.errors import UserError
 from vtgbench.api.hooks import Kind
+from vtgbench.errors import UserError
 
 Count = Annotated[int, Ge(1)]
 Whole = Annotated[int, Ge(0)]

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from vtgbench.api.decoding import DECODERS, Decoder, Framing, check_decoder, video_seconds
+from vtgbench.io.decoding import DECODERS, Decoder, Framing, check_decoder, video_seconds
 
 __all__ = ["Decoder", "Framing", "check_decoder", "frames_at", "sample_clips", "sample_frames", "video_seconds"]
 

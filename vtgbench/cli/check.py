@@ -12,14 +12,14 @@ from vtgbench.configs.grid import expand, single
 from vtgbench.configs.recipes import DEFAULTS, override
 from vtgbench.configs.settings import Check, Fetch, Settings
 from vtgbench.configs.sources import Entries, read_arguments, read_yaml
-from vtgbench.harness.conformance.backbones import check_backbone
-from vtgbench.harness.conformance.datasets import check_dataset
-from vtgbench.harness.conformance.findings import Finding, Findings
-from vtgbench.harness.conformance.heads import check_head
-from vtgbench.harness.conformance.text import check_text
+from vtgbench.harness.checks.backbones import check_backbone
+from vtgbench.harness.checks.dataset_stats import DatasetStats, survey
+from vtgbench.harness.checks.datasets import check_dataset
+from vtgbench.harness.checks.findings import Finding, Findings
+from vtgbench.harness.checks.heads import check_head
+from vtgbench.harness.checks.text import check_text
+from vtgbench.harness.data.plugin_cache import PluginCache
 from vtgbench.harness.identity import safe_name
-from vtgbench.harness.materials import Materials
-from vtgbench.harness.survey import Survey, survey
 from vtgbench.registry import Catalog
 from vtgbench.registry.faults import explain
 from vtgbench.reports.moments import FORMATS, plot_moments
@@ -61,7 +61,7 @@ def _backbones(entries: Entries, catalog: Catalog) -> Iterator[tuple[str, Findin
     if "backbone" not in entries:
         raise UserError(f"Nothing here takes {next(iter(entries))}. It goes with data=NAME or backbone=NAME.")
     for cell in expand({"data": read_yaml(TRIAL)["data"]} | entries, catalog, Check):
-        yield _title("backbone", cell.values, entries), check_backbone(cell.settings.backbone, Materials(catalog))
+        yield _title("backbone", cell.values, entries), check_backbone(cell.settings.backbone, PluginCache(catalog))
 
 
 def _models(entries: Entries, catalog: Catalog) -> Iterator[tuple[str, Findings]]:
@@ -69,12 +69,15 @@ def _models(entries: Entries, catalog: Catalog) -> Iterator[tuple[str, Findings]
     if "text" in entries:
         own = {key: entry for key, entry in entries.items() if not heads or key.partition(".")[0] == "text"}
         for each in expand(own, catalog, Fetch):
-            yield _title("text", each.values, own), check_text(each.settings.text, Materials(catalog))
+            yield _title("text", each.values, own), check_text(each.settings.text, PluginCache(catalog))
     for cell in heads:
         settings = cell.settings
         if "train.lr" not in entries:
             settings = replace(settings, train=replace(settings.train, lr=max(settings.train.lr, LEAST_RATE)))
-        yield _title("head", cell.values, entries), check_head(settings, Materials(catalog), own_text="text" in entries)
+        yield (
+            _title("head", cell.values, entries),
+            check_head(settings, PluginCache(catalog), own_text="text" in entries),
+        )
 
 
 def _title(kind: str, values: dict[str, object], entries: Entries) -> str:
@@ -102,7 +105,7 @@ def _data(settings: Check, catalog: Catalog) -> tuple[Reply, dict[str, Findings]
     return _audit(settings, found), {title: findings}
 
 
-def _audit(settings: Check, found: Survey) -> Reply:
+def _audit(settings: Check, found: DatasetStats) -> Reply:
     name = str(settings.data.name)
     plot = settings.plot or settings.out / f"{safe_name(name)}-moments.png"
     rows = [

@@ -12,9 +12,9 @@ from pathlib import Path
 from pkgutil import resolve_name
 
 from vtgbench import __version__
-from vtgbench.api.errors import RunError, UserError, suggestion
 from vtgbench.api.hooks import PLUGINS_VARIABLE, PROJECT
 from vtgbench.cli.reply import Reply
+from vtgbench.errors import RunError, UserError, suggestion
 
 # A command's module is imported only when it is called, which keeps torch out of the quick ones.
 COMMANDS = {

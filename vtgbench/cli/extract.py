@@ -14,7 +14,7 @@ def extract(arguments: Sequence[str]) -> Reply:
     catalog = Catalog()
     settings = single(read_arguments(arguments), catalog, Extract).settings
 
-    from vtgbench.harness.features.harvest import harvest  # after the settings, so that a slip in them shows at once
+    from vtgbench.harness.launch.extract import harvest  # after the settings, so that a slip in them shows at once
 
     if (found := harvest(settings, catalog)) is None:
         raise SystemExit(0)  # a worker other than the first has nothing to print

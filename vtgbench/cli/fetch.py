@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 
 from vtgbench.api import Dataset, Plugin, UserError
-from vtgbench.api.errors import Problems
 from vtgbench.cli.reply import Reply
 from vtgbench.configs.grid import expand
 from vtgbench.configs.settings import Fetch
 from vtgbench.configs.sources import read_arguments
-from vtgbench.harness import fetching
+from vtgbench.errors import Problems
+from vtgbench.io import downloads as fetching
 from vtgbench.registry import Catalog
 
 

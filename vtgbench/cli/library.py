@@ -9,12 +9,12 @@ from os import PathLike, fspath
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from vtgbench.api.errors import Problems, RunError, UserError
-from vtgbench.api.results import Metrics, Result
 from vtgbench.configs.sources import Entries, read_layers, read_mapping
+from vtgbench.errors import Problems, RunError, UserError
+from vtgbench.formats.results import Metrics, Result
 
 if TYPE_CHECKING:
-    from vtgbench.harness.predicting.grounder import Grounder
+    from vtgbench.harness.evaluate.grounder import Grounder
 
 Source = str | PathLike[str] | Mapping[str, Any]
 
@@ -69,6 +69,6 @@ def load_results(folder: str | PathLike[str] = "runs") -> list[Result]:
 
 def load(run: str | PathLike[str], device: str = "auto", changes: Mapping[str, Any] | None = None) -> "Grounder":
     """A finished run's model, whose `predict(video, query)` finds moments in any video."""
-    from vtgbench.harness.predicting.grounder import Grounder
+    from vtgbench.harness.evaluate.grounder import Grounder
 
     return Grounder(Path(run), device, dict(changes or {}))

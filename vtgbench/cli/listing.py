@@ -7,9 +7,9 @@ from typing import Any
 
 from tabulate import tabulate
 
-from vtgbench.api.errors import UserError, suggestion
 from vtgbench.api.hooks import KINDS, Kind
 from vtgbench.cli.reply import Reply
+from vtgbench.errors import UserError, suggestion
 from vtgbench.registry import Catalog
 
 NAMES_WIDTH = 70

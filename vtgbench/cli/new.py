@@ -7,11 +7,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from string import Template
 
-from vtgbench.api.errors import UserError
-from vtgbench.api.files import write_text
 from vtgbench.api.hooks import KINDS, PROJECT
 from vtgbench.cli.reply import Reply
 from vtgbench.configs.sources import read_arguments
+from vtgbench.errors import UserError
+from vtgbench.io.files import write_text
 from vtgbench.registry import Catalog
 
 TEMPLATES = Path(__file__).parents[1] / "templates"

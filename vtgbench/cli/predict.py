@@ -25,7 +25,7 @@ def predict(arguments: Sequence[str]) -> Reply:
         if settings.plot.suffix.lower() not in FORMATS:
             raise UserError(f"plot= takes a file ending in {', '.join(FORMATS)}.")
 
-    from vtgbench.harness.predicting.grounder import (
+    from vtgbench.harness.evaluate.grounder import (
         Grounder,
     )  # after the settings, so that a slip in them shows at once
 

@@ -18,7 +18,7 @@ def pretrain(arguments: Sequence[str]) -> Reply:
     if int(os.environ.get("RANK", 0)):
         logging.getLogger(PROJECT).setLevel(logging.WARNING)
 
-    from vtgbench.harness.pretraining import command  # after the settings, so that a slip in them shows at once
+    from vtgbench.harness.launch import pretrain as command  # after the settings, so that a slip in them shows at once
 
     if (records := command.pretrain([cell.settings for cell in cells], catalog)) is None:
         raise SystemExit(0)  # the first process speaks for all

@@ -4,8 +4,8 @@ import logging
 from collections.abc import Sequence
 from pathlib import Path
 
-from vtgbench.api.errors import Problems, UserError
 from vtgbench.cli.reply import Reply
+from vtgbench.errors import Problems, UserError
 from vtgbench.reports.render import terminal
 from vtgbench.reports.report import write_report
 

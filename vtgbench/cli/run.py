@@ -35,10 +35,10 @@ def run_entries(stored: Entries, typed: Entries) -> Reply:
 
     # These come after the settings, so that a slip in them shows at once.
     if launch.dry_run:
-        from vtgbench.harness.launching.preview import preview
+        from vtgbench.harness.launch.preview import preview
 
         return _previewed(preview(cells, launch, catalog))
-    from vtgbench.harness.launching.sweep import run_cells
+    from vtgbench.harness.launch.sweep import run_cells
 
     sweep = run_cells(cells, launch, catalog)
     lines, errors = [terminal(build_tables(sweep.results), sweep.failures)], sweep.errors

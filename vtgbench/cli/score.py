@@ -8,7 +8,7 @@ from vtgbench.cli.report import refresh_leaderboard
 from vtgbench.configs.grid import single
 from vtgbench.configs.settings import Import
 from vtgbench.configs.sources import Entries, read_arguments
-from vtgbench.harness.importing.imported import score_file
+from vtgbench.harness.evaluate.importing.imported import score_file
 from vtgbench.registry import Catalog
 from vtgbench.reports.render import metric_table
 from vtgbench.reports.tables import caption

@@ -6,21 +6,21 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from vtgbench.api.errors import Problems, UserError, suggestion
-from vtgbench.configs.resolve import Cell, Plugins, Resolver, Schema
+from vtgbench.configs.resolve import Plugins, Resolver, RunConfig, Schema
 from vtgbench.configs.schema import takes_list
 from vtgbench.configs.sources import Entries, Entry
 from vtgbench.configs.suites import Grid, excluded
+from vtgbench.errors import Problems, UserError, suggestion
 
 MAX_CELLS = 10_000
 
 
-def expand(user: Entries, plugins: Plugins, schema: type[Schema]) -> list[Cell[Schema]]:
+def expand(user: Entries, plugins: Plugins, schema: type[Schema]) -> list[RunConfig[Schema]]:
     """The grid, with the last key given varying fastest. A key applies to the cells that take it."""
     return expand_grids([Grid(user)], plugins, schema)
 
 
-def expand_grids(grids: Sequence[Grid], plugins: Plugins, schema: type[Schema]) -> list[Cell[Schema]]:
+def expand_grids(grids: Sequence[Grid], plugins: Plugins, schema: type[Schema]) -> list[RunConfig[Schema]]:
     """One grid after another. A cell that several have comes once."""
     # A YAML list is one value where the setting takes a list, and a sweep elsewhere. Only the schemas
     # tell which, so the first pass sweeps over every list in order to meet them all.
@@ -38,7 +38,7 @@ def expand_grids(grids: Sequence[Grid], plugins: Plugins, schema: type[Schema]) 
     return list({repr(cell.settings): cell for cell in cells}.values())
 
 
-def single(user: Entries, plugins: Plugins, schema: type[Schema]) -> Cell[Schema]:
+def single(user: Entries, plugins: Plugins, schema: type[Schema]) -> RunConfig[Schema]:
     """For a command that does not sweep."""
     first, *others = expand(user, plugins, schema)
     if others:
@@ -49,7 +49,7 @@ def single(user: Entries, plugins: Plugins, schema: type[Schema]) -> Cell[Schema
 
 def _resolve(
     grids: Sequence[Grid], plugins: Plugins, schema: type, known: dict[str, Any]
-) -> tuple[dict[str, Any], list[Cell], Problems]:
+) -> tuple[dict[str, Any], list[RunConfig], Problems]:
     types: dict[str, Any] = {}
     cells, problems, complete = [], Problems(), True
     for entries in _combinations(grids, known):

@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any, Generic, Protocol, TypeVar
 
 from vtgbench.api import Choice
-from vtgbench.api.errors import Problems, UserError, suggestion
 from vtgbench.api.hooks import Kind
 from vtgbench.configs.recipes import DEFAULTS, override, read_recipe, under
 from vtgbench.configs.schema import NOTHING, REQUIRED, Parameter, convert, parameters, plain
 from vtgbench.configs.sources import Entries
+from vtgbench.errors import Problems, UserError, suggestion
 
 Schema = TypeVar("Schema")
 
@@ -27,7 +27,7 @@ class Plugins(Protocol):
 
 
 @dataclass
-class Cell(Generic[Schema]):
+class RunConfig(Generic[Schema]):
     """One point of a sweep."""
 
     settings: Schema
@@ -54,7 +54,7 @@ class Resolver:
         if "weights" in user and str(user["weights"].value).lower() not in NOTHING:
             self.sections.append("imported")
 
-    def resolve(self) -> Cell:
+    def resolve(self) -> RunConfig:
         """Raises with every mistake; `types` is empty then only if the main plugins could not be told."""
         names = {kind: self._required(kind) for kind in self.schema.required}
         self.problems.check()
@@ -70,7 +70,7 @@ class Resolver:
         for key in self.recipes.keys() - self.types.keys() if trains else ():
             self.problems.append(f"{self.recipes[key].where}Unknown key {key}. {suggestion(key, self.types)}")
         self.problems.check()
-        return Cell(self.schema(**values), self.values, self.overrides)
+        return RunConfig(self.schema(**values), self.values, self.overrides)
 
     def _read(self, recipe: Path, *datasets: str) -> Entries:
         return read_recipe(recipe, [*datasets, *self.datasets], self.sections)

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple, get_args, get_origin, get_type_hints
 
 from pydantic import ConfigDict, PydanticUserError, TypeAdapter, ValidationError
 
-from vtgbench.api.errors import UserError
 from vtgbench.configs.sources import Entry
+from vtgbench.errors import UserError
 
 REQUIRED = inspect.Parameter.empty
 NOTHING = ("", "~", "null", "none")

@@ -12,8 +12,8 @@ from typing import Any
 
 import yaml
 
-from vtgbench.api.errors import UserError
 from vtgbench.api.files import read_text
+from vtgbench.errors import UserError
 
 Raw = str | tuple["Raw", ...]
 

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from vtgbench.api.errors import UserError, suggestion
 from vtgbench.configs.recipes import override, under
 from vtgbench.configs.schema import convert
 from vtgbench.configs.sources import DOT, Entries, Entry, read_yaml
+from vtgbench.errors import UserError, suggestion
 
 FOLDER = Path(__file__).with_name("suites")
 SECTIONS = ("grids.", "variants.", "exclude.", "small.")

@@ -2,8 +2,11 @@
 
 from collections.abc import Iterator
 from pathlib import Path
+from pkgutil import resolve_name
 
+from vtgbench.api import Measures, UserError
 from vtgbench.api.hooks import Kind, Registration, hookimpl
+from vtgbench.api.task import Task
 
 RECIPES = Path(__file__).parents[1] / "configs" / "recipes"
 TARGETS: dict[Kind, dict[str, str]] = {
@@ -49,6 +52,14 @@ TARGETS: dict[Kind, dict[str, str]] = {
         "tower": "text.tower:Tower",
     },
 }
+TASKS = {"moments": "vtgbench.plugins.tasks.moments:Moments"}
+
+
+def load_task(name: str, measures: Measures | None = None) -> Task:
+    """Return the task of this name, for a dataset with these measures."""
+    if name not in TASKS:
+        raise UserError(f"Unknown task '{name}'. Known: {', '.join(TASKS)}.")
+    return resolve_name(TASKS[name])(measures or Measures())
 
 
 @hookimpl

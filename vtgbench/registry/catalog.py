@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from vtgbench import api
-from vtgbench.api.errors import UserError, suggestion
 from vtgbench.api.hooks import BASES, KINDS, PROJECT, Kind
+from vtgbench.errors import UserError, suggestion
 from vtgbench.registry.discovery import Found, Offer, discover
 from vtgbench.registry.faults import explain
 from vtgbench.registry.sources import import_current, is_built_in, source_digest

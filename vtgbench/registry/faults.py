@@ -3,7 +3,7 @@
 import traceback
 from pathlib import Path
 
-from vtgbench.api.errors import RunError, UserError
+from vtgbench.errors import RunError, UserError
 
 PACKAGE = Path(__file__).parents[1]
 STANDARD_LIBRARY = Path(traceback.__file__).parent

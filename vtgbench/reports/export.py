@@ -7,7 +7,7 @@ from dataclasses import asdict
 from statistics import fmean
 from typing import Any
 
-from vtgbench.api.results import Failure
+from vtgbench.formats.results import Failure
 from vtgbench.reports.differences import Difference, Drop, Gain
 from vtgbench.reports.document import printable
 from vtgbench.reports.leaderboard import Board

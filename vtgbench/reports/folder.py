@@ -4,9 +4,9 @@ import os
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from vtgbench.api.errors import Problems
-from vtgbench.api.outcomes import OUTCOMES_FILE
-from vtgbench.api.results import FAILURE_FILE, RESULT_FILE, Failure, Result, read_failure, read_result
+from vtgbench.errors import Problems
+from vtgbench.formats.outcomes import OUTCOMES_FILE
+from vtgbench.formats.results import FAILURE_FILE, RESULT_FILE, Failure, Result, read_failure, read_result
 
 
 @dataclass(frozen=True)

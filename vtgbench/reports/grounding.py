@@ -10,8 +10,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from vtgbench.api import Span
-from vtgbench.api.files import replacing
 from vtgbench.api.video import Framing, frames_at
+from vtgbench.io.files import replacing
 
 FRAMES = 8
 THUMBNAIL = Framing(None, 160)

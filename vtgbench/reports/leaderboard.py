@@ -5,9 +5,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from vtgbench.api.errors import Problems
 from vtgbench.api.records import Supervision
-from vtgbench.api.results import Result, SplitRecord
+from vtgbench.errors import Problems
+from vtgbench.formats.results import Result, SplitRecord
 from vtgbench.reports.folder import Run, read_folder
 from vtgbench.reports.rows import Row
 

@@ -8,7 +8,7 @@ from matplotlib.colors import PowerNorm
 from matplotlib.figure import Figure
 
 from vtgbench.api import Span
-from vtgbench.api.files import replacing
+from vtgbench.io.files import replacing
 
 BINS = 25
 FORMATS = (".png", ".svg", ".pdf")

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from vtgbench.api.outcomes import Outcomes, Truth
+from vtgbench.formats.outcomes import Outcomes, Truth
 from vtgbench.reports.leaderboard import Board
 from vtgbench.reports.queries import Queries
 from vtgbench.reports.rows import Row, remoteness

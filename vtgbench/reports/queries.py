@@ -5,8 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from vtgbench.api.errors import Problems
-from vtgbench.api.outcomes import Outcomes, Truth, is_hit, read_outcomes, read_truth
+from vtgbench.errors import Problems
+from vtgbench.formats.outcomes import Outcomes, Truth, is_hit, read_outcomes, read_truth
 from vtgbench.reports.intervals import Sample
 from vtgbench.reports.leaderboard import Board
 from vtgbench.reports.rows import Row

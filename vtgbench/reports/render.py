@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from tabulate import tabulate
 
-from vtgbench.api.results import Failure, Metrics
+from vtgbench.formats.results import Failure, Metrics
 from vtgbench.reports.document import Block, Cell, Grid, Heading, Paragraph, Plot, printable
 from vtgbench.reports.leaderboard import Board
 from vtgbench.reports.tables import LEVEL_NAMES, describe_split, failed, measured

@@ -10,9 +10,9 @@ from typing import Any
 from filelock import FileLock
 
 from vtgbench.api.digests import digest
-from vtgbench.api.errors import Problems
-from vtgbench.api.files import replacing
-from vtgbench.api.results import Failure
+from vtgbench.errors import Problems
+from vtgbench.formats.results import Failure
+from vtgbench.io.files import replacing
 from vtgbench.reports import contrasts, tables
 from vtgbench.reports.browser import browser
 from vtgbench.reports.differences import Drop, Gain, find_differences

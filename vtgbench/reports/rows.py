@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from statistics import fmean
 from typing import Any, Self
 
-from vtgbench.api.results import Metrics, Result
+from vtgbench.formats.results import Metrics, Result
 from vtgbench.reports.folder import Run
 
 VARIANT = "variant"  # the override that holds the name a suite gave to the row

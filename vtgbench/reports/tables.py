@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from statistics import fmean
 
-from vtgbench.api.results import LABELS, Failure, SplitRecord
+from vtgbench.formats.results import LABELS, Failure, SplitRecord
 from vtgbench.reports.document import Cell, Column, Grid
 from vtgbench.reports.leaderboard import Board
 from vtgbench.reports.published import Published

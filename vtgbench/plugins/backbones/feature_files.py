@@ -10,8 +10,8 @@ import h5py
 import numpy as np
 
 from vtgbench.api import UserError
-from vtgbench.api.errors import some
-from vtgbench.api.ids import VIDEO_SUFFIXES, bare_id
+from vtgbench.errors import some
+from vtgbench.io.ids import VIDEO_SUFFIXES, bare_id
 
 ARRAY_SUFFIXES = (".npy", ".npz", ".pt")
 USUAL_KEYS = ("features", "c3d_features")

@@ -7,7 +7,7 @@ import numpy as np
 from annotated_types import MinLen
 
 from vtgbench.api import Backbone, Clips, Positive, UserError, Video
-from vtgbench.api.errors import Problems
+from vtgbench.errors import Problems
 from vtgbench.plugins.backbones.feature_files import FeatureFiles
 
 JOIN_SLACK_ROWS = 2

@@ -11,8 +11,8 @@ from torch.nn import functional
 
 from vtgbench.api import UserError
 from vtgbench.api.files import read_json
-from vtgbench.api.hub import load_model, loading, model_digest, model_folder
 from vtgbench.api.video import Framing
+from vtgbench.nn.hub import load_model, loading, model_digest, model_folder
 
 DEFAULT_MODEL = "google/siglip-base-patch16-224"
 PILLOW_BILINEAR = 2

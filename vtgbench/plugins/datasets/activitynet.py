@@ -35,6 +35,7 @@ class ActivityNet(Captions):
 class ActivityNetCD(Captions):
     """Changing distributions: Yuan et al., 2021."""
 
+    redivides = "activitynet"
     folder = "activitynet-cd"
     address = f"{CHANGING}/ActivityNet-CD"
     splits = CHANGING_SPLITS
@@ -49,6 +50,7 @@ class ActivityNetCD(Captions):
 class ActivityNetCG(Captions):
     """Compositional generalisation: Li et al., CVPR 2022."""
 
+    redivides = "activitynet"
     folder = "activitynet-cg"
     address = f"{COMPOSITIONAL}/ActivityNet_CG"
     splits = COMPOSITIONAL_SPLITS

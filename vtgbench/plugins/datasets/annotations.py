@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from vtgbench.api import Span, UserError
-from vtgbench.api.documents import Record, is_json, list_of, read_records, reading, text_of
 from vtgbench.api.files import read_text
-from vtgbench.api.tables import COLUMNS, read_table
-from vtgbench.api.times import seconds
+from vtgbench.io.documents import Record, is_json, list_of, read_records, reading, text_of
+from vtgbench.io.tables import COLUMNS, read_table
+from vtgbench.io.times import seconds
 
 CLIP_SECONDS = 2  # of Moment-DETR's saliency ratings
 MAX_SECONDS = 10**6

@@ -51,6 +51,7 @@ class CharadesSTA(Charades):
 class CharadesCD(Charades):
     """Changing distributions: Yuan et al., 2021."""
 
+    redivides = "charades-sta"
     folder = "charades-cd"
     address = f"{CHANGING}/Charades-CD"
     splits = CHANGING_SPLITS
@@ -65,6 +66,7 @@ class CharadesCD(Charades):
 class CharadesCG(Charades):
     """Compositional generalisation: Li et al., CVPR 2022."""
 
+    redivides = "charades-sta"
     folder = "charades-cg"
     address = f"{COMPOSITIONAL}/Charades-CG"
     splits = COMPOSITIONAL_SPLITS

@@ -5,7 +5,7 @@ from functools import cached_property
 from pathlib import Path
 
 from vtgbench.api import Measures, Role, UserError, Video
-from vtgbench.api.errors import Problems
+from vtgbench.errors import Problems
 from vtgbench.plugins.datasets.charades import duration_files_in
 from vtgbench.plugins.datasets.from_files import FromFiles
 from vtgbench.plugins.datasets.qvhighlights import MEASURES

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import ClassVar
 
 from vtgbench.api import Dataset, Query, UserError, Video
-from vtgbench.api.ids import VIDEO_SUFFIXES, bare_id
+from vtgbench.io.ids import VIDEO_SUFFIXES, bare_id
 from vtgbench.plugins.datasets.annotations import Row, read_annotations, read_durations
 
 DURATION_SLACK = 0.01

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from vtgbench.api import Dataset, Query, UserError, Video
 from vtgbench.api.files import data_folder
-from vtgbench.api.ids import VIDEO_SUFFIXES
+from vtgbench.io.ids import VIDEO_SUFFIXES
 from vtgbench.plugins.datasets.subtitles import SUFFIXES, Line, read_captions, read_subtitles
 
 SOURCE = "https://www.di.ens.fr/willow/research/howto100m/"

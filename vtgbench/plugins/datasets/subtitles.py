@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from vtgbench.api import UserError
-from vtgbench.api.documents import list_of, reading
 from vtgbench.api.files import open_text, read_text
-from vtgbench.api.tables import COLUMNS, read_table
-from vtgbench.api.times import seconds
+from vtgbench.io.documents import list_of, reading
+from vtgbench.io.tables import COLUMNS, read_table
+from vtgbench.io.times import seconds
 
 Line = tuple[float, float, str]
 

@@ -19,6 +19,7 @@ class PredictAll(Head):
     """Always the whole video."""
 
     supervision = "none"
+    blind = True
     uses_video = False
     uses_text = False
 
@@ -33,8 +34,10 @@ class Prior(Head):
     A span's score is what it adds. Spans start and end on a grid of `steps`.
     """
 
+    blind = True
     uses_video = False
     uses_text = False
+    fit_in_state_dict = True
     spans: Tensor
     scores: Tensor
 

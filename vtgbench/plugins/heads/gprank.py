@@ -7,8 +7,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from vtgbench.api import Batch, Fraction, Head, Inputs, UserError
-from vtgbench.api.layers import xavier
 from vtgbench.api.spans import best_cell, cell_edges, grid_cells, grid_mask, iou, take
+from vtgbench.nn.layers import xavier
 from vtgbench.plugins.heads.emb.attention import EPS
 from vtgbench.plugins.heads.emb.head import EMB, Frames
 from vtgbench.plugins.heads.emb.losses import Bounds, masked_bce
@@ -61,6 +61,7 @@ class GlobalScores(nn.Module):
 
 class GPRank(EMB):
     adopt = Head.adopt  # its authors released no weights
+    decoding_settings = ("lambda_", "fused_decoding")
 
     def __init__(
         self,

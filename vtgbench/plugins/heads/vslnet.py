@@ -9,10 +9,10 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from vtgbench.api import Batch, Count, Head, Inputs, NonNegative, Prediction, Rate, Target, split_words
-from vtgbench.api.layers import Dropout, attend, check_heads, key_bias, pad_to, xavier
 from vtgbench.api.spans import nearest_cell
 from vtgbench.api.words import MAX_WORDS
-from vtgbench.plugins.heads.fusion import Fuser, best_span, highlight_loss, joint_scores
+from vtgbench.nn.fusion import Fuser, best_span, highlight_loss, joint_scores
+from vtgbench.nn.layers import Dropout, attend, check_heads, key_bias, pad_to, xavier
 
 EPS = 1e-6
 KERNEL, CONVOLUTIONS = 7, 4

@@ -29,6 +29,7 @@ def _default_file() -> Path:
 
 class GloVe(TextEncoder):
     graph_safe = True
+    fit_in_state_dict = True
     table: Tensor
 
     def __init__(self, *, vectors: Path | None = None, unknown: Literal["trained", "zero"] = "trained") -> None:

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from vtgbench.api import Count, Text, TextEncoder, split_words
 from vtgbench.api.spans import masked_mean
-from vtgbench.api.vocabulary import WithVocabulary
+from vtgbench.nn.vocabulary import WithVocabulary
 
 UNKNOWN = 1  # 0 is padding
 
@@ -17,6 +17,7 @@ class Learned(TextEncoder, WithVocabulary):
     """Words seen fewer than `min_count` times share one vector with unseen words, which trains it."""
 
     graph_safe = True
+    fit_in_state_dict = True
     first_id = UNKNOWN + 1
 
     def __init__(self, *, dim: Count = 300, min_count: Count = 2) -> None:

@@ -8,7 +8,9 @@ import numpy as np
 
 from vtgbench.api import UserError
 from vtgbench.api.digests import file_digest
-from vtgbench.api.files import cache_folder, read_json, write_json
+from vtgbench.api.files import read_json
+from vtgbench.io.cache import cache_folder
+from vtgbench.io.files import write_json
 
 
 class VectorFile:

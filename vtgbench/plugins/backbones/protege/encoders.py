@@ -11,8 +11,8 @@ from vtgbench.api import (
     Count,
     Rate,
 )
-from vtgbench.api.layers import Dropout, attend, key_bias
 from vtgbench.api.spans import masked_mean
+from vtgbench.nn.layers import Dropout, attend, key_bias
 
 MAX_KEPT_VALUES = 2**24  # a larger batch runs each layer again for its gradients, in place of keeping its activations
 

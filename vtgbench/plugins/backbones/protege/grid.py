@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from vtgbench.api.distributed import whole_batch
 from vtgbench.api.spans import grid_cells, grid_mask
+from vtgbench.nn.distributed import whole_batch
 
 EPS = 1e-8
 

@@ -23,9 +23,9 @@ from vtgbench.api import (
     Text,
     UserError,
 )
-from vtgbench.api.layers import check_heads, full_precision, gumbel
 from vtgbench.api.spans import best_cell, cells_to_spans, masked_mean, nearest_cell, take
 from vtgbench.api.words import MAX_WORDS
+from vtgbench.nn.layers import check_heads, full_precision, gumbel
 from vtgbench.plugins.backbones.protege.controls import control
 from vtgbench.plugins.backbones.protege.encoders import Architecture, Encoder, VideoEncoder
 from vtgbench.plugins.backbones.protege.grid import Grid, contrast

@@ -10,8 +10,8 @@ import torch
 from torch import Tensor
 
 from vtgbench.api import UserError
-from vtgbench.api.checkpoints import read_checkpoint
-from vtgbench.api.hub import model_folder
+from vtgbench.io.checkpoints import read_checkpoint
+from vtgbench.nn.hub import model_folder
 from vtgbench.plugins.backbones.swin.network import PATCH, WINDOW
 
 log = logging.getLogger(__name__)

@@ -9,8 +9,8 @@ from annotated_types import Interval
 
 from vtgbench.api import Dataset, Detection, Query, Video
 from vtgbench.api.digests import digest
-from vtgbench.api.files import cache_folder
-from vtgbench.api.progress import progress
+from vtgbench.io.cache import cache_path
+from vtgbench.io.progress import progress
 from vtgbench.plugins.datasets.shapes.film import film
 from vtgbench.plugins.datasets.shapes.script import FPS, NOVEL, Script, detect, write_script
 
@@ -37,7 +37,7 @@ class Shapes(Dataset):
         return "generated"
 
     def _path(self, script: Script) -> Path:
-        return cache_folder() / "shapes" / f"v{self.version}" / f"{digest(repr(script))}.mp4"
+        return cache_path("shapes", f"{digest(repr(script))}.mp4")
 
     def videos(self, split: str) -> Iterator[Video]:
         for name, script in self.scripts[split].items():

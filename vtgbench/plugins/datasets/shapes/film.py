@@ -5,7 +5,7 @@ from pathlib import Path
 import av
 import numpy as np
 
-from vtgbench.api.files import replacing
+from vtgbench.io.files import replacing
 from vtgbench.plugins.datasets.shapes.script import COLOURS, DIRECTIONS, FPS, Script
 
 SIDE = 64

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from vtgbench.api.layers import Dropout, attend
+from vtgbench.nn.layers import Dropout, attend
 
 EPS = 1e-6
 CONTENT_KERNEL = 7

@@ -7,13 +7,13 @@ import torch
 from torch import Tensor, nn
 
 from vtgbench.api import Batch, Count, Group, Head, Inputs, NonNegative, Prediction, Rate, Target, TextEncoder
-from vtgbench.api.layers import Bidirectional, Dropout, check_heads, sinusoids, xavier
 from vtgbench.api.spans import cell_edges, iou, nearest_cell, take
+from vtgbench.nn.fusion import Fuser, best_span, highlight_loss, joint_scores
+from vtgbench.nn.layers import Bidirectional, Dropout, check_heads, sinusoids, xavier
 from vtgbench.plugins.heads.emb.checkpoint import adopt_emb
 from vtgbench.plugins.heads.emb.encoder import FrameEncoder, FrameStages, ProposalEncoder
 from vtgbench.plugins.heads.emb.losses import Bounds, boundary_loss, ranking_loss, threshold
 from vtgbench.plugins.heads.emb.proposals import Proposals, Ranker
-from vtgbench.plugins.heads.fusion import Fuser, best_span, highlight_loss, joint_scores
 
 
 class Frames(NamedTuple):

@@ -8,7 +8,7 @@ from typing import Any
 
 from vtgbench.api import Backbone, Dataset, Export, ExternalHead, Inputs, TextEncoder, UserError
 from vtgbench.api.digests import file_digest
-from vtgbench.api.errors import Problems
+from vtgbench.errors import Problems
 from vtgbench.plugins.heads.external.checkout import patch_of, state_of
 from vtgbench.plugins.heads.external.job import Job
 from vtgbench.plugins.heads.external.layouts import LAYOUTS

@@ -10,8 +10,9 @@ from string import Template
 from typing import Any
 
 from vtgbench.api import RunError
-from vtgbench.api.errors import some
-from vtgbench.api.files import read_json, write_json
+from vtgbench.api.files import read_json
+from vtgbench.errors import some
+from vtgbench.io.files import write_json
 from vtgbench.plugins.heads.external.process import run_command
 from vtgbench.plugins.heads.external.spec import Spec
 

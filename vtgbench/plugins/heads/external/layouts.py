@@ -14,8 +14,8 @@ import h5py
 import numpy as np
 
 from vtgbench.api import Export, Query, Span
-from vtgbench.api.files import write_json, write_text
-from vtgbench.api.progress import progress
+from vtgbench.io.files import write_json, write_text
+from vtgbench.io.progress import progress
 
 RATERS, TOP_RATING = 3, 4
 LENGTH_CLASSES = ((0, 10), (10, 30), (30, 150))

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from vtgbench.api import RunError
 
-WARDEN = Path(__file__).with_name("warden.py")
+WARDEN = Path(__file__).with_name("process_supervisor.py")
 TAIL_BYTES, TAIL_LINES = 4000, 12
 
 

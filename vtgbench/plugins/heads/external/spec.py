@@ -9,8 +9,8 @@ from annotated_types import Le, MaxLen, MinLen
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from vtgbench.api import Count, Positive, Supervision, UserError
-from vtgbench.api.errors import Problems, suggestion
 from vtgbench.api.files import read_text
+from vtgbench.errors import Problems, suggestion
 
 FORMAT = 1
 MAX_FILE_MB = 1

@@ -21,9 +21,9 @@ from vtgbench.api import (
     TextEncoder,
     UserError,
 )
-from vtgbench.api.layers import Dropout, key_bias, pad_to, sinusoids
 from vtgbench.api.renaming import load_renamed
 from vtgbench.api.spans import from_centres, take
+from vtgbench.nn.layers import Dropout, key_bias, pad_to, sinusoids
 from vtgbench.plugins.heads.moment_detr import losses
 from vtgbench.plugins.heads.moment_detr.transformer import Transformer
 

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from vtgbench.api.layers import Dropout, MultiHead
+from vtgbench.nn.layers import Dropout, MultiHead
 
 
 class Layer(nn.Module):

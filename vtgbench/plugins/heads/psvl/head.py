@@ -27,10 +27,10 @@ from vtgbench.api import (
     UserError,
     split_words,
 )
-from vtgbench.api.ids import bare_id
-from vtgbench.api.layers import pad_to
 from vtgbench.api.renaming import load_renamed
 from vtgbench.api.spans import range_mask
+from vtgbench.io.ids import bare_id
+from vtgbench.nn.layers import pad_to
 from vtgbench.plugins.heads.psvl.localiser import BLOCKS, Localiser
 from vtgbench.plugins.heads.psvl.released import read_labels, read_reductions
 from vtgbench.plugins.heads.psvl.supervision import MADE_UP, Pseudo, PseudoSupervision

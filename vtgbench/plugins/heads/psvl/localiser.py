@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from vtgbench.api.layers import Bidirectional, Dropout, MultiHead, attend, check_heads, key_bias, pad_to
+from vtgbench.nn.layers import Bidirectional, Dropout, MultiHead, attend, check_heads, key_bias, pad_to
 
 BLOCKS, NON_LOCAL_LAYERS, NON_LOCAL_HEADS = 3, 2, 4
 

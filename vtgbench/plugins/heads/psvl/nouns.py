@@ -14,13 +14,15 @@ import torch
 
 from vtgbench.api import Detection, UserError, Video
 from vtgbench.api.digests import digest, file_digest
-from vtgbench.api.documents import is_json, read_records, reading, text_of
-from vtgbench.api.files import cache_folder, read_json, read_text, write_json
-from vtgbench.api.hub import loading, model_digest, model_folder
-from vtgbench.api.ids import bare_id
-from vtgbench.api.tables import COLUMNS, read_table
-from vtgbench.api.times import seconds
+from vtgbench.api.files import read_json, read_text
 from vtgbench.api.video import sample_frames
+from vtgbench.io.cache import cache_folder
+from vtgbench.io.documents import is_json, read_records, reading, text_of
+from vtgbench.io.files import write_json
+from vtgbench.io.ids import bare_id
+from vtgbench.io.tables import COLUMNS, read_table
+from vtgbench.io.times import seconds
+from vtgbench.nn.hub import loading, model_digest, model_folder
 from vtgbench.plugins.backbones.image_text import ImageText
 
 DETECTIONS_FORMAT = 1

@@ -4,10 +4,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from vtgbench.api import Span, split_words
-from vtgbench.api.documents import list_of, read_records, reading, text_of
 from vtgbench.api.files import read_text
-from vtgbench.api.ids import bare_id
-from vtgbench.api.times import seconds
+from vtgbench.io.documents import list_of, read_records, reading, text_of
+from vtgbench.io.ids import bare_id
+from vtgbench.io.times import seconds
 
 
 class Label(NamedTuple):

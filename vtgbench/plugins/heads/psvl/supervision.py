@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from vtgbench.api import Corpus, Count, Dataset, Detection, Fraction, Query, Span, UserError, Whole, split_words
-from vtgbench.api.errors import some
-from vtgbench.api.hub import model_digest, model_folder
-from vtgbench.api.ids import bare_id
-from vtgbench.api.progress import progress
+from vtgbench.errors import some
+from vtgbench.io.ids import bare_id
+from vtgbench.io.progress import progress
+from vtgbench.nn.hub import model_digest, model_folder
 from vtgbench.plugins.backbones.image_text import DEFAULT_MODEL
 from vtgbench.plugins.heads.grammar import lemma, tags
 from vtgbench.plugins.heads.psvl import verbs

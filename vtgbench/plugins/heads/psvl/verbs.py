@@ -8,7 +8,7 @@ import torch
 
 from vtgbench.api import UserError, split_words
 from vtgbench.api.files import read_text
-from vtgbench.api.hub import loading, model_folder
+from vtgbench.nn.hub import loading, model_folder
 from vtgbench.plugins.heads.grammar import lemma, tags
 
 Shares = dict[str, dict[str, float]]  # for each noun, the share of each verb

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor, nn
 
-from vtgbench.api.layers import MultiHead, dropout_mask, tile
+from vtgbench.nn.layers import MultiHead, dropout_mask, tile
 
 Drop = Callable[[Tensor], Tensor]
 

@@ -14,10 +14,10 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from vtgbench.api import Batch, Count, Head, Inputs, Query, Rate, TextEncoder, UserError, split_words
-from vtgbench.api.layers import Dropout, gumbel, key_bias
 from vtgbench.api.renaming import Renames, load_renamed
 from vtgbench.api.spans import length_mask, stretch, take
-from vtgbench.api.vocabulary import WithVocabulary
+from vtgbench.nn.layers import Dropout, gumbel, key_bias
+from vtgbench.nn.vocabulary import WithVocabulary
 from vtgbench.plugins.heads.grammar import tags
 from vtgbench.plugins.heads.reconstruction.transformer import Drop, Stack
 from vtgbench.plugins.heads.reconstruction.word_list import read_word_list

@@ -5,8 +5,8 @@ from collections import Counter
 from pathlib import Path
 
 from vtgbench.api import UserError
-from vtgbench.api.checkpoints import Inert
 from vtgbench.api.files import read_text
+from vtgbench.io.checkpoints import Inert
 
 
 class _CountsOnly(pickle.Unpickler):

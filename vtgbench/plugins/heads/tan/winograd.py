@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.autograd.function import FunctionCtx, once_differentiable
 from torch.nn import functional
 
-from vtgbench.api.layers import full_precision
+from vtgbench.nn.layers import full_precision
 
 TILE, TAPS = 4, 5
 PATCH = TILE + TAPS - 1

@@ -1,0 +1,66 @@
+"""The base class of tasks."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+
+from vtgbench.api.records import Answer, Measures, Query, Video
+
+if TYPE_CHECKING:
+    from vtgbench.api.models import Prediction
+
+DEFAULT_TASK = "moments"
+
+Figures = dict[str, np.ndarray]  # each query's share of a metric, from 0 to 1; NaN where it does not count
+Rules = Mapping[str, bool]  # the settings under `score.` that change the figures
+
+
+@dataclass(frozen=True)
+class Task:
+    """What a label, a target, an answer and a metric are. The harness and the reports ask a task, and name none.
+
+    `shown` [N, 2] is the stretch of its video, in seconds, that each query's `rows` [N] feature rows cover.
+    """
+
+    measures: Measures = field(default_factory=Measures)
+
+    name: ClassVar[str]
+    main_metric: ClassVar[str]  # it ranks tables, and picks the checkpoint by default
+    baseline: ClassVar[str]  # the blind head that is scored beside every run by default
+
+    @property
+    def columns(self) -> list[str]:
+        """The metrics that tables show, which are also those that can pick a checkpoint."""
+        raise NotImplementedError
+
+    def label(self, query: Query) -> tuple[Any, ...]:
+        """Return a query's label as JSON-serialisable parts, which are all empty if it has none."""
+        raise NotImplementedError
+
+    def for_training(self, query: Query, video: Video) -> Query | None:
+        """Return the query as a supervised head may learn it, or None if its label is of no use."""
+        raise NotImplementedError
+
+    def targets(self, queries: Sequence[Query], shown: np.ndarray, rows: np.ndarray) -> dict[str, Iterable[np.ndarray]]:
+        """Return the queries' labels as one sequence each, under the names of the fields of `Target`."""
+        raise NotImplementedError
+
+    def decode(
+        self, prediction: Prediction, shown: np.ndarray, rows: np.ndarray, top_k: int, nms: float | None
+    ) -> list[Answer]:
+        """Turn a head's output for a batch into answers. Raise `ValueError` if it is malformed."""
+        raise NotImplementedError
+
+    def figures(
+        self, queries: Sequence[Query], videos: Mapping[str, Video], answers: Sequence[Answer], rules: Rules
+    ) -> Figures:
+        """Return each query's share of each metric, whose mean is the metric. All are NaN without labels."""
+        raise NotImplementedError
+
+    def ceiling(self, queries: Sequence[Query], videos: Mapping[str, Video], rows: Mapping[str, int]) -> float:
+        """Return the best main metric, in percent, that answers made of whole rows can reach."""
+        return 100.0

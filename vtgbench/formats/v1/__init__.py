@@ -1,0 +1,1 @@
+"""Reads what vtgbench 0.1 stored in format 1. No other code knows that format."""

@@ -1,1 +1,0 @@
-"""What `vtgbench check` tries on a plugin of each kind."""

@@ -1,0 +1,1 @@
+"""Gets a predictor's answers, scores them and writes the result."""

@@ -1,0 +1,1 @@
+"""Reads prediction files that other programs wrote."""

@@ -1,1 +1,0 @@
-"""From video files or stored features to the rows that a head sees."""

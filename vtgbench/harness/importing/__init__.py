@@ -1,1 +1,0 @@
-"""Scores predictions that were made elsewhere."""

@@ -1,0 +1,1 @@
+"""Carries out commands: in this process, in worker processes, or as Slurm jobs."""

@@ -1,1 +1,0 @@
-"""Carries out the cells of a sweep: in this process, in worker processes, or as Slurm jobs."""

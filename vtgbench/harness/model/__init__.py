@@ -1,0 +1,1 @@
+"""A model, the batches that it reads, and the folder that stores it."""

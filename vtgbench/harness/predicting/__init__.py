@@ -1,1 +1,0 @@
-"""Uses a finished run on new videos."""

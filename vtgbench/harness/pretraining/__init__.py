@@ -1,1 +1,0 @@
-"""Pre-trains a backbone's own model, on a split or on a streamed corpus."""

@@ -1,0 +1,1 @@
+"""Trains a head, and pre-trains a backbone, on one trainer."""

@@ -1,1 +1,0 @@
-"""Trains any model on one loop, and answers queries with it."""

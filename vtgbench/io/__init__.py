@@ -1,0 +1,1 @@
+"""Files, tables, video decoding, downloads and the cache."""

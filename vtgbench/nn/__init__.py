@@ -1,0 +1,1 @@
+"""PyTorch layers and loaders that several plugins share."""
