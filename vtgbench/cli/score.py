@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from vtgbench.cli.reply import Reply
 from vtgbench.cli.report import refresh_leaderboard
 from vtgbench.configs.grid import single
-from vtgbench.configs.settings import Import
+from vtgbench.configs.score import Import
 from vtgbench.configs.sources import Entries, read_arguments
 from vtgbench.harness.evaluate.importing.imported import score_file
 from vtgbench.registry import Catalog

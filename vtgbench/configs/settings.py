@@ -6,7 +6,7 @@ from typing import Annotated, ClassVar, Literal
 
 from annotated_types import Interval, MaxLen, MinLen
 
-from vtgbench.api import Choice, Count, Fraction, NonNegative, Scale, Supervision, Training, Whole
+from vtgbench.api import Choice, Count, Fraction, NonNegative, Scale, Training, Whole
 
 Metric = Literal["R1@0.3", "R1@0.5", "R1@0.7", "mIoU", "mAP"]
 Protocol = Literal["clean", "authors"]
@@ -56,11 +56,6 @@ class Scoring(ScoreSettings):
 
 
 @dataclass(frozen=True)
-class ImportScoring(Scoring):
-    missing: Literal["error", "miss"] = "error"
-
-
-@dataclass(frozen=True)
 class Settings:
     """Of `run`."""
 
@@ -96,24 +91,6 @@ class Pretrain:
     device: str = "auto"
 
     required: ClassVar = ("data", "backbone")
-
-
-@dataclass(frozen=True)
-class Import:
-    """Of `score`."""
-
-    predictions: Path
-    data: Choice = Choice("data")
-    split: str | None = None
-    protocol: Protocol = "clean"
-    head: str | None = None  # whose recipe holds the rules of protocol=authors
-    score: ImportScoring = ImportScoring()
-    queries: Queries = field(default="all", metadata={"key": "data.queries"})
-    name: Annotated[str, MaxLen(100)] | None = None
-    supervision: Supervision | None = None
-    out: Path = OUT
-
-    required: ClassVar = ("data",)
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ import logging
 from vtgbench.api import Answer, Dataset, UserError
 from vtgbench.api.digests import digest
 from vtgbench.configs.resolve import RunConfig
-from vtgbench.configs.settings import Import
+from vtgbench.configs.score import Import
 from vtgbench.errors import suggestion
 from vtgbench.formats.results import RESULT_FILE, RESULT_FORMAT, Metrics, Result
 from vtgbench.harness.data.splits import Split, read_split
