@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -37,6 +38,11 @@ class ExternalHead(Head):
 
     max_rows: int | None = None  # longer videos are averaged down to so many rows
     row_seconds: float | None = None  # its clock, if it takes a row to last this long whatever the video
+
+    @cached_property
+    def pooled_rows(self) -> int | None:  # type: ignore[override]
+        """The number of rows that long videos are averaged down to."""
+        return self.max_rows
 
     def phases(self) -> list[Phase]:
         return []

@@ -96,6 +96,12 @@ class Trainable(nn.Module, Plugin):
     graph_safe: bool = False  # True: static shapes, no host reads, no Python-side state
     fit_in_state_dict: ClassVar[bool] = False  # False: a model keeps the arguments of `fit`, and repeats it on loading
 
+    def __init_subclass__(cls, **options: object) -> None:
+        """A subclass with a `fit` of its own does not inherit the promise that its parent made for another."""
+        super().__init_subclass__(**options)
+        if "fit" in vars(cls) and "fit_in_state_dict" not in vars(cls):
+            cls.fit_in_state_dict = False
+
     def parameter_groups(self) -> list[Group]:
         """By default matrices are decayed, and biases and gains are not."""
         return [

@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from vtgbench.api.digests import digest, file_digests
-from vtgbench.errors import UserError
+from vtgbench.errors import NotFetched, UserError
+from vtgbench.io.cache import is_dry_run
 
 PATTERNS = ("*.safetensors", "*.json", "*.txt", "*.model")
 TORCH_WEIGHTS = "pytorch_model.bin"
@@ -19,20 +20,17 @@ def _complete(folder: Path, torch_weights: bool) -> bool:
 
 
 def model_folder(name: str, *, needs: str = "tokenizer.json", torch_weights: bool = False) -> Path:
-    """`name` is a folder or a model on the Hub. One that is cached, with the file that it `needs`, takes no network.
+    """Return the folder of a model, given as a folder or by its name on the Hub. It is fetched if need be.
 
-    `torch_weights` also accepts a model that has only PyTorch's format, for a caller that loads it `weights_only`.
+    A cached model that has the file `needs` takes no network. `torch_weights` also accepts a model that has only
+    PyTorch's format, for a caller that loads it `weights_only`.
     """
     folder = Path(name).expanduser()
     if not folder.is_dir():
-        from huggingface_hub import snapshot_download, try_to_load_from_cache
-
         try:
-            cached = try_to_load_from_cache(name, needs)
-            folder = Path(cached).parent if isinstance(cached, str) else folder
-            for patterns in [PATTERNS, (TORCH_WEIGHTS,)][: 1 + torch_weights]:
-                if not _complete(folder, torch_weights):
-                    folder = Path(snapshot_download(name, allow_patterns=list(patterns), ignore_patterns="*/*"))
+            folder = _snapshot(name, needs, torch_weights)
+        except NotFetched:
+            raise
         except Exception as error:
             raise UserError(
                 f"The model '{name}' is not a folder, and cannot be fetched from huggingface.co "
@@ -40,6 +38,21 @@ def model_folder(name: str, *, needs: str = "tokenizer.json", torch_weights: boo
             ) from error
     if not _complete(folder, torch_weights):
         raise UserError(f"The model '{name}' needs a config.json and weights in safetensors format.")
+    return folder
+
+
+def _snapshot(name: str, needs: str, torch_weights: bool) -> Path:
+    from huggingface_hub import snapshot_download, try_to_load_from_cache
+
+    # A dry run cannot ask the Hub whether the model has the file `needs` at all, so it goes by the weights.
+    cached = try_to_load_from_cache(name, "config.json" if is_dry_run() else needs)
+    if isinstance(cached, str) and _complete(Path(cached).parent, torch_weights):
+        return Path(cached).parent
+    if is_dry_run():
+        raise NotFetched(f"The run will download the model {name} from huggingface.co.")
+    folder = Path(snapshot_download(name, allow_patterns=list(PATTERNS), ignore_patterns="*/*"))
+    if torch_weights and not _complete(folder, torch_weights):
+        folder = Path(snapshot_download(name, allow_patterns=[TORCH_WEIGHTS], ignore_patterns="*/*"))
     return folder
 
 

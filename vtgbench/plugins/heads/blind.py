@@ -22,6 +22,7 @@ class PredictAll(Head):
     blind = True
     uses_video = False
     uses_text = False
+    fit_in_state_dict = True
 
     def predict(self, batch: Batch) -> Prediction:
         size = len(batch.duration)

@@ -19,6 +19,7 @@ class Similarity(Head):
     """
 
     supervision = "none"
+    fit_in_state_dict = True
 
     def __init__(self, inputs: Inputs, *, same_space: bool = False) -> None:
         """`same_space` vouches that features extracted elsewhere are of the text tower's model."""

@@ -100,6 +100,7 @@ class TransformerPredictor(nn.Module):
 
 class VSLNet(Head):
     graph_safe = True
+    fit_in_state_dict = True
     gpu_batch = 512
 
     def __init__(

@@ -22,6 +22,8 @@ TAKE_BIAS = ("roberta", "xlm-roberta", "bert")
 
 
 class RoBERTa(TextEncoder):
+    fit_in_state_dict = True
+
     def __init__(
         self, *, model: str = "FacebookAI/roberta-base", finetune: bool = True, lr: Positive = 5e-6, layers: Count = 1
     ) -> None:

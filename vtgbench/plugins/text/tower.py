@@ -14,6 +14,8 @@ from vtgbench.plugins.text.pieces import piece_tokens, word_vectors
 
 
 class Tower(TextEncoder):
+    fit_in_state_dict = True
+
     def __init__(self, *, model: str = DEFAULT_MODEL, pieces: bool = False) -> None:
         """With `pieces`, there is a vector for each sub-word piece and special token in place of each word."""
         super().__init__()

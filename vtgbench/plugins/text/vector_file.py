@@ -8,9 +8,7 @@ import numpy as np
 
 from vtgbench.api import UserError
 from vtgbench.api.digests import file_digest
-from vtgbench.api.files import read_json
-from vtgbench.io.cache import cache_folder
-from vtgbench.io.files import write_json
+from vtgbench.io.cache import cache_path, cached_json
 
 
 class VectorFile:
@@ -37,20 +35,20 @@ class VectorFile:
 
     @cached_property
     def offsets(self) -> dict[str, int]:
-        """Where each word's first line starts."""
-        index = cache_folder() / "vectors" / "v1" / f"{file_digest(self.path)}.json"
-        if not index.exists():
-            offsets: dict[str, int] = {}
-            with self.path.open("rb") as file:
-                position = 0
-                for line in file:
-                    fields = line.removeprefix(codecs.BOM_UTF8).split(None, 2)
-                    # GloVe 840B has a few entries with a space inside, such as ". . .", which no word matches.
-                    if len(fields) == 3 and fields[1].lstrip(b"+-.")[:1].isdigit():
-                        offsets.setdefault(fields[0].decode(errors="replace"), position)
-                    position += len(line)
-            write_json(index, offsets, indent=None)
-        return read_json(index)
+        """The position in the file of each word's first line."""
+        return cached_json(cache_path("vectors", f"{file_digest(self.path)}.json"), self._index)
+
+    def _index(self) -> dict[str, int]:
+        offsets: dict[str, int] = {}
+        position = 0
+        with self.path.open("rb") as file:
+            for line in file:
+                fields = line.removeprefix(codecs.BOM_UTF8).split(None, 2)
+                # GloVe 840B has a few entries with a space inside, such as ". . .", which no word matches.
+                if len(fields) == 3 and fields[1].lstrip(b"+-.")[:1].isdigit():
+                    offsets.setdefault(fields[0].decode(errors="replace"), position)
+                position += len(line)
+        return offsets
 
     def vectors(self, words: list[str]) -> np.ndarray:
         """[len(words), dim]; every word is one of `offsets`."""

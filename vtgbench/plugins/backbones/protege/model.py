@@ -59,6 +59,7 @@ def _encoded(batch: Batch, clips: Tensor, query: Tensor) -> Batch:
 
 class ProtegeModel(Head):
     graph_safe = True
+    fit_in_state_dict = True
     resamples = True
 
     def __init__(self, inputs: Inputs, shape: Architecture, objective: Objective, max_query_seconds: float) -> None:

@@ -10,6 +10,8 @@ import torch
 from torch import Tensor
 
 from vtgbench.api import UserError
+from vtgbench.errors import NotFetched
+from vtgbench.io.cache import is_dry_run
 from vtgbench.io.checkpoints import read_checkpoint
 from vtgbench.nn.hub import model_folder
 from vtgbench.plugins.backbones.swin.network import PATCH, WINDOW
@@ -40,6 +42,8 @@ def kinetics_file(name: str) -> Path:
     path, address = Path(torch.hub.get_dir()) / "checkpoints" / name, f"{KINETICS_ADDRESS}/{name}"
     if path.is_file():
         return path
+    if is_dry_run():
+        raise NotFetched(f"The run will download {address}.")
     try:
         if constants.HF_HUB_OFFLINE:
             raise OSError("HF_HUB_OFFLINE is set")

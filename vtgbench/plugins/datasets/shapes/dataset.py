@@ -9,7 +9,8 @@ from annotated_types import Interval
 
 from vtgbench.api import Dataset, Detection, Query, Video
 from vtgbench.api.digests import digest
-from vtgbench.io.cache import cache_path
+from vtgbench.errors import NotFetched
+from vtgbench.io.cache import cache_path, is_dry_run
 from vtgbench.io.progress import progress
 from vtgbench.plugins.datasets.shapes.film import film
 from vtgbench.plugins.datasets.shapes.script import FPS, NOVEL, Script, detect, write_script
@@ -60,5 +61,7 @@ class Shapes(Dataset):
 
     def prepare_videos(self) -> None:
         absent = [s for scripts in self.scripts.values() for s in scripts.values() if not self._path(s).exists()]
+        if absent and is_dry_run():
+            raise NotFetched(f"The run will generate {len(absent):,} videos.")
         for script in progress(absent, "Generating videos", "video"):
             film(script, self._path(script))

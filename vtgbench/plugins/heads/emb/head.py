@@ -42,6 +42,7 @@ class Boundary(nn.Module):
 
 class EMB(Head):
     graph_safe = True
+    fit_in_state_dict = True
     gpu_batch = 512
 
     def __init__(

@@ -18,6 +18,8 @@ from vtgbench.plugins.heads.external.spec import read_spec
 class External(ExternalHead):
     """An unmodified codebase, described by the YAML file `spec`."""
 
+    fit_in_state_dict = True
+
     def __init__(self, inputs: Inputs, *, spec: Path) -> None:
         super().__init__(inputs)
         self.path, self.spec, self.here = spec, read_spec(spec), spec.parent.resolve()

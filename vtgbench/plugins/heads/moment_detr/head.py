@@ -59,6 +59,8 @@ def _projection(inputs: int, width: int, dropout: float) -> nn.Sequential:
 
 class MomentDETR(Head):
     graph_safe = True
+    fit_in_state_dict = True
+    decoding_settings = ("snap_seconds",)
     gpu_batch = 512
 
     def __init__(

@@ -67,6 +67,8 @@ RENAMES = [
 class PSVL(Head):
     supervision = "none"
     graph_safe = True
+    fit_in_state_dict = True
+    decoding_settings = ("reductions",)  # training has only pseudo-queries, which are never reduced
 
     def __init__(
         self,

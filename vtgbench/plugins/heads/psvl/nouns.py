@@ -4,8 +4,7 @@ import itertools
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import astuple
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -16,16 +15,14 @@ from vtgbench.api import Detection, UserError, Video
 from vtgbench.api.digests import digest, file_digest
 from vtgbench.api.files import read_json, read_text
 from vtgbench.api.video import sample_frames
-from vtgbench.io.cache import cache_folder
+from vtgbench.io.cache import cache_path, cached_json
 from vtgbench.io.documents import is_json, read_records, reading, text_of
-from vtgbench.io.files import write_json
 from vtgbench.io.ids import bare_id
 from vtgbench.io.tables import COLUMNS, read_table
 from vtgbench.io.times import seconds
 from vtgbench.nn.hub import loading, model_digest, model_folder
 from vtgbench.plugins.backbones.image_text import ImageText
 
-DETECTIONS_FORMAT = 1
 DETECTION_COLUMNS = {
     "video": COLUMNS["video"],
     "start": ("time timestamp", "t start"),  # under this name the table reader takes it for a number
@@ -83,14 +80,15 @@ class Detector:
         return digest([model_digest(self.folder), self.detects_objects or self.nouns])
 
     def detect(self, video: Video, device: str) -> list[Detection]:
+        """Return what the model sees in a video, at one frame a second."""
         assert video.path is not None
-        path = cache_folder() / "detections" / f"v{DETECTIONS_FORMAT}" / self.digest / f"{file_digest(video.path)}.json"
-        if not path.exists():
-            with torch.no_grad(), torch.random.fork_rng([]):  # a run is the same whether or not this was cached
-                frames = self._objects(video.path, device) if self.detects_objects else self._ranked(video.path, device)
-                found = [Detection((k + 0.5) / FPS, *each) for k, labels in enumerate(frames) for each in labels]
-            write_json(path, [astuple(detection) for detection in found], indent=None)
-        return [Detection(*row) for row in read_json(path)]
+        entry = cache_path("detections", self.digest, f"{file_digest(video.path)}.json")
+        return [Detection(*fields) for fields in cached_json(entry, partial(self._detect, video.path, device))]
+
+    def _detect(self, path: Path, device: str) -> list[tuple[float, str, float]]:
+        with torch.no_grad(), torch.random.fork_rng([]):  # a run is the same whether or not this was cached
+            frames = self._objects(path, device) if self.detects_objects else self._ranked(path, device)
+            return [((k + 0.5) / FPS, label, score) for k, found in enumerate(frames) for label, score in found]
 
     def release(self) -> None:
         vars(self).pop("_model", None)

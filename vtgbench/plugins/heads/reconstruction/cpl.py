@@ -20,6 +20,7 @@ def gaussian(times: Tensor, centre: Tensor, width: Tensor, sigma: float) -> Tens
 
 
 class CPL(Trunk):
+    decoding_settings = ("vote", "voters")
     renames: ClassVar = [("^summary_row", "pred_vec"), ("^word_output", "fc_comp"), ("^boxes", "fc_gauss")]
 
     def __init__(

@@ -66,6 +66,7 @@ def _positions(count: int, width: int, device: torch.device) -> Tensor:
 class Trunk(Head, WithVocabulary):
     supervision = "weak"
     graph_safe = True
+    fit_in_state_dict = True
     renames: ClassVar[Renames]
 
     def __init__(
@@ -85,7 +86,7 @@ class Trunk(Head, WithVocabulary):
         """`words` is the size of the vocabulary, which is the commonest of the training set or of `word_list`."""
         super().__init__(inputs)
         self.width, self.rows, self.centred, self.words, self.word_list = width, rows, centred, words, word_list
-        self.positions = positions
+        self.positions, self.pooled_rows = positions, rows
         self.dropout = Dropout(dropout)
         self.video_input = nn.Linear(inputs.video_dim, width)
         self.word_input = nn.Linear(inputs.text_dim, width)

@@ -29,6 +29,7 @@ NO_WORD = "unknownword0"  # in no list of word vectors
 
 class TAN(Head):
     graph_safe = True
+    fit_in_state_dict = True
     cells: Tensor
 
     def __init__(
@@ -53,6 +54,7 @@ class TAN(Head):
             raise UserError("2D-TAN needs an odd head.kernel, and head.min_iou below head.max_iou.")
         self.clips, self.rows, self.centred, self.authors_words = clips, rows, centred, authors_words
         self.min_iou, self.max_iou = min_iou, max_iou
+        self.pooled_rows = clips
         self.video_input = nn.Linear(inputs.video_dim, width)
         self.moments = Moments(clips, width, variant == "conv")
         self.lstm = nn.LSTM(inputs.text_dim, width, 3, batch_first=True)
