@@ -10,8 +10,7 @@ from vtgbench.api import Answer, Clips, Export, ExternalHead, Query, RunError, T
 from vtgbench.api.digests import digest
 from vtgbench.harness.data.feature_table import VideoTable, resample
 from vtgbench.harness.data.splits import DataSplits, Split
-from vtgbench.harness.evaluate.importing.formats import read_rows
-from vtgbench.harness.evaluate.importing.matching import match
+from vtgbench.harness.evaluate.importing.predictor import read_answers
 from vtgbench.harness.evaluate.predictor import DECIMALS
 from vtgbench.harness.model.dataset import TensorDataset
 from vtgbench.harness.model.module import Model
@@ -129,7 +128,7 @@ def _at_centres(count: int, seconds: float, others: int, other_seconds: float) -
 
 def _read(path: Path, test: Split) -> Sequence[Answer]:
     try:
-        rows = match(path, read_rows(path), test, optional=set(range(len(test.queries))))
+        rows = read_answers(path, test)
     except UserError as error:
         raise RunError(f"The predictions do not answer the exported test queries. {error}") from None
     if missing := [query for query, row in zip(test.queries, rows, strict=True) if row is None]:
@@ -137,4 +136,4 @@ def _read(path: Path, test: Split) -> Sequence[Answer]:
             f"{path} has no prediction for {len(missing):,} of the {len(rows):,} test queries. "
             f"First: qid {missing[0].id}, {missing[0].text!r:.100}."
         )
-    return [row.answer for row in rows if row]
+    return [row for row in rows if row]
