@@ -121,7 +121,7 @@ class Subject:
             renames = [*trunk.RENAMES, *head.renames]
         renames = renames or sys.modules[type(head).__module__].RENAMES
         names = {id(parameter): their_name(name, renames) for name, parameter in head.named_parameters()}
-        with mock.patch("vtgbench.plugins.heads.moment_detr.losses.saliency_pairs", return_value=case.SALIENCY_PAIRS):
+        with mock.patch("vtgbench.nn.detr.losses.saliency_pairs", return_value=case.SALIENCY_PAIRS):
             for phase in head.phases():
                 loss = phase.loss(batch, case.target(self.progress))
                 terms = torch.stack(list(loss.values()) if isinstance(loss, dict) else [loss])

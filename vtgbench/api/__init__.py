@@ -1,4 +1,4 @@
-"""All that a plugin imports. The names that need torch load it on first use."""
+"""Everything that a plugin imports. The names that need torch load it on first use."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

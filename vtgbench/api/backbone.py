@@ -27,34 +27,37 @@ class Backbone(Plugin):
     extracts: ClassVar[bool] = True  # it reads video files, and the harness caches what it returns
 
     def locate(self, video: Video) -> list[Path]:
-        """The files that this video's features come from; none if any is absent."""
+        """Return the files that this video's features come from, or an empty list if any is absent."""
         return [video.path] if video.path and video.path.is_file() else []
 
     def advice(self, video: Video) -> str:
-        """For a backbone that reads no video files: where this video's features should be put."""
+        """Say where this video's features should be put, for a backbone that reads no video files."""
         return ""
 
     def features(self, video: Video) -> Clips:
-        """What `extracts` is cached by the file's content, so it may not depend on `video.duration`."""
+        """Return the video's rows and their times.
+
+        If the backbone `extracts`, they are cached by the file's content, so they may not depend on `video.duration`.
+        """
         raise NotImplementedError
 
     def layout(self, video: Video) -> dict[str, Any]:
-        """For a backbone that reads no video files: what `given_features` must know of the training files, as JSON."""
+        """Return what `given_features` must know of the training files, as JSON. Only for stored features."""
         return {}
 
     def given_features(self, video: Video, given: Sequence[np.ndarray | Path], layout: Mapping[str, Any]) -> Clips:
-        """For a backbone that reads no video files: prepare what `predict features=` names, as `features` would.
+        """Prepare what `predict features=` names, as `features` would. Only for stored features.
 
         The files that the model was trained on may be gone, so their `layout` comes from the model.
         """
         raise NotImplementedError
 
     def pretraining(self) -> Pretraining | None:
-        """A backbone that returns a plan here has `transform` in place of `features`."""
+        """Return how the backbone is pre-trained, if it is. It then has `transform` in place of `features`."""
         return None
 
     def transform(self, head: Head, rows: Tensor) -> Tensor:
-        """One video's base features [n, D] through the pre-trained head: [n, D']."""
+        """Pass one video's base features [n, D] through the pre-trained `head`, giving [n, D']."""
         raise NotImplementedError
 
 
@@ -69,15 +72,15 @@ class ClipBackbone(Backbone):
     gpu_batch: ClassVar[int] = 16  # clips
 
     def decode(self, path: Path) -> Iterator[np.ndarray]:
-        """One array for each clip, all of one shape and type. It is called from several threads at once."""
+        """Yield an array for each clip, all of one shape and type. It is called from several threads at once."""
         raise NotImplementedError
 
     def load(self, device: torch.device, dtype: torch.dtype) -> Callable[[Tensor], Tensor]:
-        """The network: a batch of decoded clips on `device` -> [B, D]. The backbone keeps no hold on it."""
+        """Return the network, which maps a batch of clips on `device` to [B, D]. Keep no reference to it."""
         raise NotImplementedError
 
     def network(self, device: torch.device) -> Callable[[Tensor], Tensor]:
-        """`load`, in this backbone's precision and without gradients."""
+        """Return the network of `load`, in this backbone's precision and without gradients."""
         import torch
 
         fast = device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
@@ -85,10 +88,11 @@ class ClipBackbone(Backbone):
         return torch.inference_mode()(self.load(device, torch.bfloat16 if half else torch.float32))
 
     def join(self, rows: Sequence[np.ndarray]) -> Clips:
+        """Stack one video's rows in half precision, and give them their times."""
         return Clips.evenly(np.array(rows, np.float16), len(rows) * self.clip_seconds)
 
     def features(self, video: Video) -> Clips:
-        """The plain way: one clip after another, on the CPU."""
+        """Extract one clip after another on the CPU, without the harness's batching."""
         import torch
 
         assert video.path is not None

@@ -14,9 +14,9 @@ from vtgbench.api.records import Query, Video
 
 @dataclass(frozen=True)
 class Export:
-    """All that such a head may know. Times are on its own clock, and videos and queries have new ids.
+    """The data that an external head is given. Videos and queries have new ids, and times follow its `row_seconds`.
 
-    A query's id is its place in `test`, `val` and `train` taken together, and a video's queries are neighbours.
+    A query's id is its index in `test`, `val` and `train` taken together, and a video's queries are neighbours.
     Where there are ratings, `Query.saliency` has them for each row.
     """
 
@@ -34,10 +34,13 @@ class Export:
 
 
 class ExternalHead(Head):
-    """It has `run` in place of `loss` and `predict`, and may set `supervision` and `uses_text` per instance."""
+    """A head that trains and predicts in another program, through `run` in place of `loss` and `predict`.
+
+    It may set `supervision` and `uses_text` per instance.
+    """
 
     max_rows: int | None = None  # longer videos are averaged down to so many rows
-    row_seconds: float | None = None  # its clock, if it takes a row to last this long whatever the video
+    row_seconds: float | None = None  # set it if the program takes every row to last this long, whatever the video
 
     @cached_property
     def pooled_rows(self) -> int | None:  # type: ignore[override]
@@ -48,12 +51,12 @@ class ExternalHead(Head):
         return []
 
     def code(self, ignore: Sequence[Path]) -> dict[str, Any]:
-        """What identifies the code that it runs, for the run's digest and record. `ignore` holds outputs."""
+        """Return what identifies the code that it runs, as JSON. The folders in `ignore` hold outputs, not code."""
         return {}
 
     def run(self, export: Export, folder: Path) -> Path:
         """Train and predict in `folder`, which may hold an unfinished attempt.
 
-        The file that it returns answers `export.test`, in any format that `vtgbench score` reads.
+        Return a file that answers `export.test`, in any format that `vtgbench score` reads.
         """
         raise NotImplementedError

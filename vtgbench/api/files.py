@@ -14,11 +14,13 @@ from vtgbench.errors import UserError
 
 
 def data_folder() -> Path:
+    """Return the folder of datasets and word vectors, which `VTGBENCH_DATA` can name."""
     return Path(os.environ.get("VTGBENCH_DATA") or platformdirs.user_data_dir(PROJECT)).expanduser()
 
 
 @contextmanager
 def open_text(path: Path) -> Iterator[TextIO]:
+    """Open a UTF-8 file, with or without a byte order mark. Errors in reading it become a `UserError`."""
     try:
         with path.open(encoding="utf-8-sig") as file:
             yield file
@@ -29,6 +31,7 @@ def open_text(path: Path) -> Iterator[TextIO]:
 
 
 def read_text(path: Path, limit_mb: int = 1024) -> str:
+    """Return the text of a UTF-8 file, refusing one that is larger than `limit_mb`."""
     with open_text(path) as file:
         if path.stat().st_size > limit_mb * 2**20:
             raise UserError(f"{path} is larger than the limit of {limit_mb} MB for such a file.")
@@ -36,6 +39,7 @@ def read_text(path: Path, limit_mb: int = 1024) -> str:
 
 
 def read_json(path: Path) -> Any:
+    """Return the value in a JSON file, or raise a `UserError` that names the line."""
     try:
         return json.loads(read_text(path))
     except json.JSONDecodeError as error:

@@ -18,6 +18,8 @@ hookimpl = pluggy.HookimplMarker(PROJECT)
 
 @dataclass(frozen=True)
 class Registration:
+    """One plugin that a package offers: `KIND=NAME` selects it."""
+
     kind: Kind
     name: str
     target: str  # "module:Class", imported on first use

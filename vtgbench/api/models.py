@@ -30,6 +30,8 @@ class Inputs:
 
 
 class Text(NamedTuple):
+    """A batch of encoded sentences."""
+
     words: Tensor  # [B, L, text_dim], one vector for each of `split_words(sentence)`
     mask: Tensor  # [B, L]
     sentence: Tensor  # [B, text_dim]
@@ -37,7 +39,7 @@ class Text(NamedTuple):
 
 @dataclass(frozen=True)
 class Batch:
-    """T and L are at least the batch's longest, and may be more."""
+    """What a head sees of B queries. T and L are at least the batch's longest video and sentence, and may be more."""
 
     video: Tensor  # [B, T, video_dim]; the real rows of a video share its duration equally
     video_mask: Tensor  # [B, T]
@@ -48,7 +50,7 @@ class Batch:
 
 @dataclass(frozen=True)
 class Target:
-    """What a loss may know. Labels are None unless the head's supervision is "full"."""
+    """The labels and training progress that a loss gets. Labels are None unless the head's supervision is "full"."""
 
     epoch: Tensor  # [], counted from 0
     progress: Tensor  # [], epoch / epochs
@@ -58,7 +60,7 @@ class Target:
 
     @property
     def window(self) -> Tensor:
-        """[B, 2]: each query's first window, for heads that learn one."""
+        """Each query's first window [B, 2], for heads that learn only one."""
         if self.windows is None:
             raise RuntimeError('only a head with supervision = "full" is given timestamps')
         return self.windows[:, 0]
@@ -66,6 +68,8 @@ class Target:
 
 @dataclass(frozen=True)
 class Prediction:
+    """A head's ranked spans for a batch. If it gives one span and a `map`, the next best spans come from the map."""
+
     spans: Tensor  # [B, K, 2], best first
     scores: Tensor  # [B, K]; -inf marks an unused slot
     saliency: Tensor | None = None  # [B, T]
@@ -93,17 +97,19 @@ class Phase:
 
 
 class Trainable(nn.Module, Plugin):
-    graph_safe: bool = False  # True: static shapes, no host reads, no Python-side state
+    """The base of the plugins that are torch modules: heads and text encoders."""
+
+    graph_safe: bool = False  # True allows CUDA graphs: static shapes, no host reads, no Python-side state
     fit_in_state_dict: ClassVar[bool] = False  # False: a model keeps the arguments of `fit`, and repeats it on loading
 
     def __init_subclass__(cls, **options: object) -> None:
-        """A subclass with a `fit` of its own does not inherit the promise that its parent made for another."""
+        """Reset `fit_in_state_dict` for a subclass that overrides `fit` and does not declare it again."""
         super().__init_subclass__(**options)
         if "fit" in vars(cls) and "fit_in_state_dict" not in vars(cls):
             cls.fit_in_state_dict = False
 
     def parameter_groups(self) -> list[Group]:
-        """By default matrices are decayed, and biases and gains are not."""
+        """Group the parameters for the optimiser. By default matrices are decayed, and biases and gains are not."""
         return [
             Group([p for p in self.parameters() if p.ndim > 1]),
             Group([p for p in self.parameters() if p.ndim <= 1], decay=False),
@@ -111,21 +117,25 @@ class Trainable(nn.Module, Plugin):
 
 
 class TextEncoder(Trainable):
-    """Runs inside the training step if it has trainable parameters, and once per sentence if it has none."""
+    """Turns sentences into word and sentence vectors.
+
+    It runs inside the training step if it has trainable parameters, and once per sentence if it has none.
+    """
 
     dim: int  # known after `load`
 
     def load(self) -> None:
-        """Read weights. This is where slow set-up belongs."""
+        """Read the weights and set `dim`. Slow set-up belongs here, not in the constructor."""
 
     def fit(self, sentences: Sequence[str]) -> None:
-        """Learn from the training sentences: a vocabulary, say. It is never shown any others."""
+        """Learn from the training sentences without gradients: a vocabulary, say. It is never shown any others."""
 
     def tokenize(self, sentences: Sequence[str]) -> dict[str, list[np.ndarray]]:
-        """Named sequences, one per sentence. They reach `forward` padded with zeros: [B, longest, ...]."""
+        """Return named lists with an array for each sentence. They reach `forward` zero-padded: [B, longest, ...]."""
         raise NotImplementedError
 
     def forward(self, tokens: Mapping[str, Tensor]) -> Text:
+        """Encode a batch of what `tokenize` returned."""
         raise NotImplementedError
 
 
@@ -148,35 +158,36 @@ class Head(Trainable):
         self.inputs = inputs
 
     def check_setting(self, dataset: Dataset, backbone: Backbone | None, encoder: TextEncoder | None) -> None:
-        """Raise a `UserError`, while the run is planned, if the head cannot work with these."""
+        """Raise a `UserError` if the head cannot work with this data, backbone or text. It runs during planning."""
 
     def loss(self, batch: Batch, target: Target) -> Loss:
+        """Return the batch's loss: a scalar, or named terms that are logged one by one and summed."""
         raise NotImplementedError
 
     def predict(self, batch: Batch) -> Prediction:
-        """Depends neither on chance nor on padding or the other queries of the batch."""
+        """Return ranked spans. They must depend neither on chance, nor on padding or the batch's other queries."""
         raise NotImplementedError
 
     def phases(self) -> list[Phase]:
-        """The updates made on each batch, in order. A head with none is not trained."""
+        """List the updates that are made on each batch, in order. A head with none is not trained."""
         parameters = list(self.parameters())
         return [Phase(self.loss, parameters)] if parameters else []
 
     def examples(self, corpus: Corpus, rng: np.random.Generator) -> Iterable[Query]:
-        """The training set. Windows that a head makes up here come back to it in `Target`."""
+        """Return the training set. Windows that a head generates here come back to it in `Target`."""
         return corpus.queries
 
     def fit(self, examples: Sequence[Query], durations: Mapping[str, float]) -> None:
-        """Whatever is learned from the examples without gradients. It runs before optimisers are made."""
+        """Learn from the examples without gradients. It runs before the optimisers are made."""
 
     def rewrite(self, sentence: str) -> str:
-        """Applied to every sentence, in training and testing, before the text encoder sees it."""
+        """Return the sentence as the text encoder should see it, in training and in prediction."""
         return sentence
 
     def annotate(self, sentences: Sequence[str]) -> dict[str, list[np.ndarray]]:
-        """Named sequences, one per sentence, that arrive in `Batch.extras`: word ids or tags, say."""
+        """Return named lists with an array for each sentence, such as word ids. They arrive in `Batch.extras`."""
         return {}
 
     def adopt(self, weights: Mapping[str, Tensor], encoder: TextEncoder | None) -> None:
-        """Take on a checkpoint of the method's authors, named by `weights=`. It runs after `fit`."""
+        """Load a checkpoint of the method's authors, named by `weights=`. It runs after `fit`."""
         raise NotImplementedError

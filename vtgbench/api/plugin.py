@@ -1,18 +1,17 @@
-"""What every kind of plugin has."""
-
-from __future__ import annotations
+"""The base class of all plugins."""
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 from vtgbench.api.records import Download
 
-if TYPE_CHECKING:
-    pass
-
 
 class Plugin:
-    """What all four kinds share. A constructor is cheap, since planning builds every plugin of a sweep."""
+    """The base of heads, backbones, datasets and text encoders.
+
+    The constructor's keyword-only arguments are the plugin's settings. Keep it cheap: planning builds every plugin
+    of a sweep.
+    """
 
     version: ClassVar[int] = 1  # raise it when the same settings give another output
 
@@ -20,13 +19,13 @@ class Plugin:
         """Raise a `UserError` for whatever is missing, saying what to get and where to put it."""
 
     def downloads(self) -> Iterable[Download]:
-        """What `vtgbench fetch` gets."""
+        """List the public files that the plugin needs, for `vtgbench fetch`."""
         return ()
 
     def fingerprint(self) -> dict[str, Any]:
-        """Whatever decides the output besides the settings and the files they name: weights, a decoder."""
+        """Return, as JSON, whatever decides the output besides the settings and the files that they name."""
         return {}
 
     def detail(self) -> str:
-        """What tables print beside the name."""
+        """Return the text that tables print beside the plugin's name."""
         return ""

@@ -33,4 +33,5 @@ class Pretraining:
     afterwards: tuple[str, ...] = ()  # the backbone's settings that only `transform` uses
 
     def build(self, inputs: Inputs) -> Head:
+        """Make the untrained model for inputs of these sizes."""
         return self.head(inputs, self.architecture)

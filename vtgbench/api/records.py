@@ -16,6 +16,8 @@ Supervision = Literal["full", "weak", "none"]  # sentences and timestamps; sente
 
 @dataclass(frozen=True, slots=True)
 class Video:
+    """A video, which need not have a file if its features are stored."""
+
     id: str
     duration: float
     path: Path | None = None  # where the file is, or where it should be put
@@ -23,6 +25,8 @@ class Video:
 
 @dataclass(frozen=True, slots=True)
 class Query:
+    """A sentence about a video, with the moments that it describes."""
+
     id: int | str  # unique within its split
     video: str
     text: str
@@ -41,6 +45,8 @@ class Answer:
 
 @dataclass(frozen=True, slots=True)
 class Detection:
+    """An object that was seen at one time in a video."""
+
     time: float
     label: str
     score: float = 1.0
@@ -58,6 +64,8 @@ class Measures:
 
 @dataclass(frozen=True)
 class Download:
+    """A public file, and where it is kept."""
+
     url: str
     path: Path
     sha256: str | None = None
@@ -66,12 +74,14 @@ class Download:
 
 @dataclass(frozen=True, slots=True)
 class Clips:
+    """A video's features: n rows, each with the span of time that it covers."""
+
     values: np.ndarray  # [n, D]
     spans: np.ndarray  # [n, 2], in order of time
 
     @classmethod
     def evenly(cls, values: np.ndarray, seconds: float) -> Self:
-        """Rows that share the first `seconds` of a video equally."""
+        """Make clips whose rows share the first `seconds` of a video equally."""
         edges = np.linspace(0, seconds, len(values) + 1)
         return cls(values, np.stack([edges[:-1], edges[1:]], axis=1))
 

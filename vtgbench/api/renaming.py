@@ -11,14 +11,16 @@ Renames = Sequence[tuple[str, str]]  # substitutions that turn our name into the
 
 
 def their_name(name: str, renames: Renames) -> str:
+    """Translate a key of our state_dict into the other codebase's."""
     for pattern, replacement in renames:
         name = re.sub(pattern, replacement, name)
     return name
 
 
 def load_renamed(module: nn.Module, weights: Mapping[str, Tensor], renames: Renames, unused: str = "$^") -> None:
-    """Every tensor on either side needs its partner, apart from those of theirs that match `unused`.
+    """Load another codebase's `weights` into `module`, or raise a `UserError` that says what does not fit.
 
+    Every tensor on either side needs a partner, apart from those of theirs that match the pattern `unused`.
     Shapes may differ by axes of length one, as a linear layer's and a 1 x 1 convolution's do.
     """
     state = module.state_dict()
@@ -27,7 +29,7 @@ def load_renamed(module: nn.Module, weights: Mapping[str, Tensor], renames: Rena
     if missing := [name for name in names.values() if name not in weights]:
         raise UserError(f"It lacks {some(missing, 2)}. {advice}")
     if extra := [name for name in weights if name not in names.values() and not re.search(unused, name)]:
-        raise UserError(f"Nothing here takes its {some(extra, 2)}. {advice}")
+        raise UserError(f"The head has no weights that match its {some(extra, 2)}. {advice}")
     for ours, theirs in names.items():
         found, wanted = weights[theirs], state[ours]
         if found.squeeze().shape != wanted.squeeze().shape:

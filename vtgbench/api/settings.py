@@ -31,7 +31,7 @@ class Choice:
 
 @dataclass(frozen=True)
 class Training:
-    """How the loop optimises a head."""
+    """How a head is optimised: the settings `train.*`, and a backbone's `pretrain.*`."""
 
     epochs: Count = 10
     batch_size: Count = 32

@@ -12,6 +12,6 @@ _WORD = re.compile(rf"{_CLITIC}|{_STEM}(?:(?:[-/]|(?<=\d)[.,:](?=\d)){_STEM})*|\
 
 
 def split_words(sentence: str) -> list[str]:
-    """The first `MAX_WORDS` lower-case words and punctuation marks, Penn Treebank style; never none."""
+    """Split a sentence into lower-case words and punctuation, Penn Treebank style: from one to `MAX_WORDS` of them."""
     text = unicodedata.normalize("NFC", sentence).lower().replace("\u2019", "'")
     return _WORD.findall(text)[:MAX_WORDS] or ["."]

@@ -1,4 +1,4 @@
-"""Checkpoints that other codebases saved. They are read as tensors, and nothing in them is run."""
+"""Reads checkpoints that other codebases saved. Only tensors are read, and nothing in the file is run."""
 
 import zipfile
 from collections.abc import Mapping
@@ -16,7 +16,7 @@ OLD_FORMATS_OPTIONS = ["argparse.Namespace"]  # files from before PyTorch 1.6 ca
 
 
 class Inert:
-    """Stands in for the options and logs that authors save with their weights, whose classes are never imported."""
+    """A stand-in for any object that was pickled beside the weights, so that its class is never imported."""
 
     def __init__(self, *_: Any) -> None:
         pass
@@ -26,6 +26,7 @@ class Inert:
 
 
 def read_checkpoint(path: Path) -> dict[str, Tensor]:
+    """Return the tensors of a safetensors or PyTorch file by name, without DataParallel's prefix."""
     try:
         if path.suffix == ".safetensors":
             return load_file(path)
@@ -33,11 +34,12 @@ def read_checkpoint(path: Path) -> dict[str, Tensor]:
         foreign = torch.serialization.get_unsafe_globals_in_checkpoint(path) if zipped else OLD_FORMATS_OPTIONS
         with torch.serialization.safe_globals([(type("Inert", (Inert,), {}), name) for name in foreign]):
             stored = torch.load(path, map_location="cpu", weights_only=True)
-        stored = next((stored[key] for key in WRAPPERS if isinstance(stored.get(key), Mapping)), stored)
-        if not (found := {str(key).removeprefix("module."): x for key, x in stored.items() if isinstance(x, Tensor)}):
+        state = next((stored[key] for key in WRAPPERS if isinstance(stored.get(key), Mapping)), stored)
+        tensors = {str(key).removeprefix("module."): x for key, x in state.items() if isinstance(x, Tensor)}
+        if not tensors:
             raise ValueError("no tensors")
     except Exception as error:
         raise UserError(
             f"{path} is not a whole checkpoint of tensors and plain values. Get it again, or save its state_dict alone."
         ) from error
-    return found
+    return tensors

@@ -1,4 +1,4 @@
-"""For a loss that compares the examples of a batch, when several processes share the batch."""
+"""Gathering a batch that several processes share, for losses that compare its examples."""
 
 import torch
 from torch import Tensor, distributed
@@ -6,7 +6,7 @@ from torch.autograd.function import FunctionCtx
 from torch.nn import functional
 
 
-class _Sum(torch.autograd.Function):
+class _AllReduce(torch.autograd.Function):
     @staticmethod
     def forward(ctx: FunctionCtx, values: Tensor) -> Tensor:
         total = values.clone(memory_format=torch.contiguous_format)
@@ -15,13 +15,13 @@ class _Sum(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: FunctionCtx, gradient: Tensor) -> Tensor:
-        return _Sum.apply(gradient)
+        return _AllReduce.apply(gradient)
 
 
-def whole_batch(values: Tensor) -> tuple[Tensor, int]:
-    """[B, D] -> the rows of every process, with their gradients, and the place where this one's begin."""
+def all_gather(values: Tensor) -> tuple[Tensor, int]:
+    """Concatenate every process's `values` [B, D], with gradients. Also return where this process's begin."""
     if not distributed.is_initialized():
         return values, 0
     before = distributed.get_rank() * len(values)
     after = (distributed.get_world_size() - 1) * len(values) - before
-    return _Sum.apply(functional.pad(values, (0, 0, before, after))), before
+    return _AllReduce.apply(functional.pad(values, (0, 0, before, after))), before

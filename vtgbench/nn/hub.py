@@ -57,7 +57,7 @@ def _snapshot(name: str, needs: str, torch_weights: bool) -> Path:
 
 
 def model_digest(folder: Path) -> str:
-    """A snapshot from the Hub is named after its commit; any other folder counts by its content."""
+    """Return what identifies a model: the commit of a snapshot from the Hub, or else a hash of the folder's files."""
     if folder.parent.name == "snapshots":
         return folder.name
     files = file_digests(path for pattern in (*PATTERNS, TORCH_WEIGHTS) for path in folder.glob(pattern))
@@ -66,7 +66,7 @@ def model_digest(folder: Path) -> str:
 
 @contextmanager
 def loading(name: str) -> Iterator[Any]:
-    """Yields transformers, quietened, and turns whatever goes wrong in the block into a message."""
+    """Yield the `transformers` module with its logs off, and turn any error in the block into a `UserError`."""
     import transformers  # takes seconds, which a finished run is spared
 
     transformers.logging.set_verbosity_error()
@@ -81,7 +81,7 @@ def loading(name: str) -> Iterator[Any]:
 
 
 def load_model(name: str, folder: Path) -> Any:
-    """The model in float32, with all of its weights from the files. No code that comes with it is run."""
+    """Load a model in float32, refusing it if any weight is missing. No code that comes with it is run."""
     import torch
 
     with loading(name) as transformers:

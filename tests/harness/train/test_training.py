@@ -14,7 +14,8 @@ from vtgbench.api.spans import length_mask, nearest_cell
 from vtgbench.harness.train import graphs
 from vtgbench.harness.train import trainer as loop
 from vtgbench.harness.train.optimiser import Optimiser
-from vtgbench.nn.layers import Bidirectional, dropout
+from vtgbench.nn.layers import dropout
+from vtgbench.nn.recurrent import Bidirectional
 
 
 def test_legacy_adamw_is_the_one_of_transformers_4():

@@ -16,8 +16,8 @@ from test_parity import recorded
 
 from vtgbench.api import Corpus, Detection, Target, Video
 from vtgbench.api.spans import iou, length_mask
-from vtgbench.plugins.heads.moment_detr.losses import saliency_pairs, set_losses
-from vtgbench.plugins.heads.moment_detr.matching import match
+from vtgbench.nn.detr.losses import saliency_pairs, set_losses
+from vtgbench.nn.detr.matching import match
 from vtgbench.plugins.heads.psvl.events import atomic_edges, composite_events
 from vtgbench.plugins.heads.psvl.nouns import read_detections
 from vtgbench.plugins.heads.psvl.supervision import MADE_UP, Pseudo, PseudoSupervision

@@ -97,7 +97,7 @@ def test_a_checkpoint_that_does_not_fit_is_refused(cli, imported):
         return cli("run", *(setting.replace(old, new) for setting in imported(name)), status=2).err
 
     assert "has the shape [16, 24, 1], and this run needs [32, 24]" in error("emb", "width=16", "width=32")
-    assert "Nothing here takes its prop_layer" in error("2d-tan-16-conv", "variant=conv", "variant=pool")
+    assert "no weights that match its prop_layer" in error("2d-tan-16-conv", "variant=conv", "variant=pool")
     assert "It lacks fc_rec" in error("cpl", "head=cpl", "head=cnm")
     assert "head.word_list" in error("cpl", "head.word_list=words.txt", "seed=0")
     assert "would score random weights" in error("emb", "weights=authors.pt", "seed=0")

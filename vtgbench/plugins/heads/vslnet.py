@@ -11,8 +11,10 @@ from torch.nn import functional
 from vtgbench.api import Batch, Count, Head, Inputs, NonNegative, Prediction, Rate, Target, split_words
 from vtgbench.api.spans import nearest_cell
 from vtgbench.api.words import MAX_WORDS
-from vtgbench.nn.fusion import Fuser, best_span, highlight_loss, joint_scores
-from vtgbench.nn.layers import Dropout, attend, check_heads, key_bias, pad_to, xavier
+from vtgbench.nn.attention import attend, check_heads, key_bias
+from vtgbench.nn.boundaries import best_span, highlight_loss, joint_scores
+from vtgbench.nn.fusion import CQAttention
+from vtgbench.nn.layers import Dropout, pad_to, xavier
 
 EPS = 1e-6
 KERNEL, CONVOLUTIONS = 7, 4
@@ -122,7 +124,7 @@ class VSLNet(Head):
         self.video_input = nn.Linear(inputs.video_dim, width)
         self.word_input = nn.Linear(inputs.text_dim + sum(LETTER_FILTERS.values()), width)
         self.encoder = FeatureEncoder(width, heads, length, dropout)
-        self.fuser = Fuser(width, dropout)
+        self.fuser = CQAttention(width, dropout)
         self.highlight = nn.Linear(width, 1)
         self.predictor: nn.Module = RecurrentPredictor(width)
         if predictor == "transformer":

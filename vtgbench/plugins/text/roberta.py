@@ -12,8 +12,8 @@ from torch import Tensor
 
 from vtgbench.api import Count, Group, Positive, Text, TextEncoder, UserError, split_words
 from vtgbench.api.files import read_json
+from vtgbench.nn.attention import key_bias
 from vtgbench.nn.hub import load_model, loading, model_digest, model_folder
-from vtgbench.nn.layers import key_bias
 from vtgbench.plugins.text.pieces import piece_tokens, word_vectors
 
 MAX_PIECES = 256

@@ -12,7 +12,8 @@ from vtgbench.api import (
     Rate,
 )
 from vtgbench.api.spans import masked_mean
-from vtgbench.nn.layers import Dropout, attend, key_bias
+from vtgbench.nn.attention import attend, key_bias
+from vtgbench.nn.layers import Dropout
 
 MAX_KEPT_VALUES = 2**24  # a larger batch runs each layer again for its gradients, in place of keeping its activations
 

@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from vtgbench.api.spans import grid_cells, grid_mask
-from vtgbench.nn.distributed import whole_batch
+from vtgbench.nn.distributed import all_gather
 
 EPS = 1e-8
 
@@ -20,7 +20,7 @@ def _cumsum_back(values: Tensor, dim: int) -> Tensor:
 
 def contrast(queries: Tensor, videos: Tensor, temperature: float) -> Tensor:
     """Directions [B, D] twice. Each query should prefer its own video to the others of every process."""
-    videos, first = whole_batch(videos)
+    videos, first = all_gather(videos)
     own = first + torch.arange(len(queries), device=queries.device)
     return functional.cross_entropy(queries @ videos.T / temperature, own)
 

@@ -25,7 +25,8 @@ from vtgbench.api import (
 )
 from vtgbench.api.spans import best_cell, cells_to_spans, masked_mean, nearest_cell, take
 from vtgbench.api.words import MAX_WORDS
-from vtgbench.nn.layers import check_heads, full_precision, gumbel
+from vtgbench.nn.attention import check_heads
+from vtgbench.nn.layers import full_precision, gumbel
 from vtgbench.plugins.backbones.protege.controls import control
 from vtgbench.plugins.backbones.protege.encoders import Architecture, Encoder, VideoEncoder
 from vtgbench.plugins.backbones.protege.grid import Grid, contrast

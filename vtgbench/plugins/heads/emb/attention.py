@@ -4,7 +4,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from vtgbench.nn.layers import Dropout, attend
+from vtgbench.nn.attention import attend
+from vtgbench.nn.layers import Dropout
 
 EPS = 1e-6
 CONTENT_KERNEL = 7

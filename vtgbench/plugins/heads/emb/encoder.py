@@ -5,7 +5,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from vtgbench.nn.layers import key_bias
+from vtgbench.nn.attention import key_bias
 from vtgbench.plugins.heads.emb.attention import Attention, BoundaryGuided, ContentGuided
 from vtgbench.plugins.heads.emb.proposals import Proposals
 

@@ -8,8 +8,11 @@ from torch import Tensor, nn
 
 from vtgbench.api import Batch, Count, Group, Head, Inputs, NonNegative, Prediction, Rate, Target, TextEncoder
 from vtgbench.api.spans import cell_edges, iou, nearest_cell, take
-from vtgbench.nn.fusion import Fuser, best_span, highlight_loss, joint_scores
-from vtgbench.nn.layers import Bidirectional, Dropout, check_heads, sinusoids, xavier
+from vtgbench.nn.attention import check_heads
+from vtgbench.nn.boundaries import best_span, highlight_loss, joint_scores
+from vtgbench.nn.fusion import CQAttention
+from vtgbench.nn.layers import Dropout, sinusoids, xavier
+from vtgbench.nn.recurrent import Bidirectional
 from vtgbench.plugins.heads.emb.checkpoint import adopt_emb
 from vtgbench.plugins.heads.emb.encoder import FrameEncoder, FrameStages, ProposalEncoder
 from vtgbench.plugins.heads.emb.losses import Bounds, boundary_loss, ranking_loss, threshold
@@ -65,8 +68,8 @@ class EMB(Head):
         self.word_input = nn.Linear(inputs.text_dim, width)
         self.frame_encoder = FrameEncoder(width, heads, dropout)
         self.proposal_encoder = ProposalEncoder(width, heads, dropout)
-        self.frame_fuser = Fuser(width, dropout)
-        self.proposal_fuser = Fuser(width, dropout)
+        self.frame_fuser = CQAttention(width, dropout)
+        self.proposal_fuser = CQAttention(width, dropout)
         self.highlight = nn.Linear(width, 1)
         self.start = Boundary(width)
         self.end = Boundary(width)

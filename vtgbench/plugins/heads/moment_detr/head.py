@@ -23,9 +23,10 @@ from vtgbench.api import (
 )
 from vtgbench.api.renaming import load_renamed
 from vtgbench.api.spans import from_centres, take
-from vtgbench.nn.layers import Dropout, key_bias, pad_to, sinusoids
-from vtgbench.plugins.heads.moment_detr import losses
-from vtgbench.plugins.heads.moment_detr.transformer import Transformer
+from vtgbench.nn.attention import key_bias
+from vtgbench.nn.detr import losses
+from vtgbench.nn.detr.transformer import Transformer
+from vtgbench.nn.layers import Dropout, pad_to, sinusoids
 
 MAX_WORDS = 32
 RENAMES = [

@@ -6,7 +6,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from vtgbench.nn.layers import Bidirectional, Dropout, MultiHead, attend, check_heads, key_bias, pad_to
+from vtgbench.nn.attention import MultiHeadAttention, attend, check_heads, key_bias
+from vtgbench.nn.layers import Dropout, pad_to
+from vtgbench.nn.recurrent import Bidirectional
 
 BLOCKS, NON_LOCAL_LAYERS, NON_LOCAL_HEADS = 3, 2, 4
 
@@ -20,7 +22,7 @@ class Block(nn.Module):
 
     def __init__(self, width: int) -> None:
         super().__init__()
-        self.attention = MultiHead(width, 1)
+        self.attention = MultiHeadAttention(width, 1)
         self.convolution = nn.Conv1d(width, width, 3, padding=1)
         self.norm = nn.BatchNorm1d(width)
 

@@ -5,7 +5,8 @@ from collections.abc import Callable
 import torch
 from torch import Tensor, nn
 
-from vtgbench.nn.layers import MultiHead, dropout_mask, tile
+from vtgbench.nn.attention import MultiHeadAttention, tile
+from vtgbench.nn.layers import dropout_mask
 
 Drop = Callable[[Tensor], Tensor]
 
@@ -13,7 +14,7 @@ Drop = Callable[[Tensor], Tensor]
 class Layer(nn.Module):
     def __init__(self, width: int, heads: int) -> None:
         super().__init__()
-        self.attention, self.cross_attention = MultiHead(width, heads), MultiHead(width, heads)
+        self.attention, self.cross_attention = MultiHeadAttention(width, heads), MultiHeadAttention(width, heads)
         self.feed_forward = nn.Sequential(nn.Linear(width, 2 * width), nn.ReLU(True), nn.Linear(2 * width, width))
         self.norm1, self.norm2, self.norm3 = (nn.LayerNorm(width) for _ in range(3))
         for attention in (self.attention, self.cross_attention):

@@ -16,7 +16,8 @@ from torch.nn import functional
 from vtgbench.api import Batch, Count, Head, Inputs, Query, Rate, TextEncoder, UserError, split_words
 from vtgbench.api.renaming import Renames, load_renamed
 from vtgbench.api.spans import length_mask, stretch, take
-from vtgbench.nn.layers import Dropout, gumbel, key_bias
+from vtgbench.nn.attention import key_bias
+from vtgbench.nn.layers import Dropout, gumbel
 from vtgbench.nn.vocabulary import WithVocabulary
 from vtgbench.plugins.heads.grammar import tags
 from vtgbench.plugins.heads.reconstruction.transformer import Drop, Stack
