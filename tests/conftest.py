@@ -1,6 +1,7 @@
 import json
 import os
 import string
+import sys
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -28,6 +29,16 @@ def isolated(tmp_path, monkeypatch):
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")  # which also stops every download
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def own_modules(tmp_path, monkeypatch):
+    """Each test's files are forgotten after it, as they would be with its process."""
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    yield
+    for name, module in list(sys.modules.items()):
+        if str(vars(module).get("__file__")).startswith(str(tmp_path)):
+            del sys.modules[name]
 
 
 @pytest.fixture

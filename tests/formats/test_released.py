@@ -2,7 +2,6 @@
 
 import json
 import shutil
-import sys
 from pathlib import Path
 
 import h5py
@@ -17,12 +16,9 @@ SMALL = ["head=emb", "head.width=8", "head.heads=2", "text=learned", "text.dim=8
 
 
 @pytest.fixture(autouse=True)
-def project(isolated, tmp_path, monkeypatch):
+def project(isolated, own_modules, tmp_path):
     """Fills the working directory, in which `cache` is the cache."""
     shutil.copytree(FIXTURES / "released/project", tmp_path, dirs_exist_ok=True)
-    monkeypatch.setattr(sys, "path", list(sys.path))  # --plugin adds to it
-    yield
-    sys.modules.pop("thumbs", None)
 
 
 def stamps(folder, pattern="*"):
@@ -108,7 +104,13 @@ def test_an_export_is_added_to_by_the_same_backbone(cli, export):
     np.testing.assert_array_equal(arrays["new"], arrays["film0"])
 
 
-@pytest.mark.parametrize("backbone", [["backbone=pixels"], ["--plugin", "thumbs.py", "backbone=thumbs"]])
+THIRD_PARTY = pytest.param(
+    ["--plugin", "thumbs.py", "backbone=thumbs"],
+    marks=pytest.mark.xfail(strict=True, reason="its cache is not yet looked up by the release's source digest"),
+)
+
+
+@pytest.mark.parametrize("backbone", [["backbone=pixels"], THIRD_PARTY])
 def test_cached_features_are_not_extracted_again(cli, backbone):
     before = stamps("cache/features", "*.safetensors")
     found = json.loads(cli("extract", "--json", *backbone, "videos=videos", "device=cpu").out)

@@ -1,7 +1,6 @@
 """`new`, `--plugin` and `list`, and what editing a plugin does to the caches."""
 
 import json
-import sys
 import tomllib
 from pathlib import Path
 
@@ -28,15 +27,7 @@ class FirstPart(Head):
         return Prediction(torch.tensor([0, END]).expand(size, 1, 2), torch.ones(size, 1))
 """
 
-
-@pytest.fixture(autouse=True)
-def own_modules(tmp_path, monkeypatch):
-    """Each test's files are forgotten after it, as they would be with its process."""
-    monkeypatch.setattr(sys, "path", list(sys.path))
-    yield
-    for name, module in list(sys.modules.items()):
-        if str(vars(module).get("__file__")).startswith(str(tmp_path)):
-            del sys.modules[name]
+pytestmark = pytest.mark.usefixtures("own_modules")
 
 
 def write(name="mine.py", top="END = 0.5", inside=""):

@@ -11,7 +11,8 @@ from vtgbench.api.hooks import BASES, KINDS, PROJECT, Kind
 from vtgbench.errors import UserError, suggestion
 from vtgbench.registry.discovery import Found, Offer, discover
 from vtgbench.registry.faults import explain
-from vtgbench.registry.sources import import_current, is_built_in, source_digest
+from vtgbench.registry.modules import import_current
+from vtgbench.registry.sources import is_built_in, plugin_files_of
 
 
 class Catalog:
@@ -57,8 +58,7 @@ class Catalog:
                 raise UserError(f"{who} cannot be imported: {explain(error)}") from error
             if not (isinstance(plugin, type) and issubclass(plugin, getattr(api, BASES[kind]))):
                 raise UserError(f"{who} is not a subclass of vtgbench.api.{BASES[kind]}.")
-            if not is_built_in(plugin):
-                source_digest(plugin)  # remembered from now, so that it is that of the code which runs
+            plugin_files_of(plugin)  # read now, so that a later digest is that of the code which runs
             registry.register_module(name, module=plugin)
         return registry.module_dict[name]
 

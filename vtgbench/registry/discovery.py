@@ -17,7 +17,7 @@ from vtgbench.api import hooks
 from vtgbench.api.hooks import BASES, KINDS, PLUGINS_VARIABLE, PROJECT, Registration
 from vtgbench.registry import builtin
 from vtgbench.registry.faults import explain
-from vtgbench.registry.sources import import_current, module_name
+from vtgbench.registry.modules import import_current, module_name
 
 log = logging.getLogger(__name__)
 

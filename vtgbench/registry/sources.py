@@ -1,137 +1,116 @@
-"""A plugin's source files: which they are, their digest, and importing them as they are now."""
+"""Digests of the code that computes for a plugin: its own, and the parts of vtgbench that it uses."""
 
-import ast
 import hashlib
-import importlib
-import sys
+import json
 import uuid
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache
-from importlib.machinery import ModuleSpec
-from importlib.util import cache_from_source, find_spec, module_from_spec, resolve_name, spec_from_file_location
 from pathlib import Path
-from types import ModuleType
 
 from vtgbench.api.digests import digest
 from vtgbench.api.hooks import PROJECT
 from vtgbench.api.plugin import Plugin
+from vtgbench.io.cache import notes
+from vtgbench.registry.modules import SourceFile, absolute_imports, authors_files, file_of, is_installed, stable_name
+from vtgbench.registry.syntax import SUMMARY_FORMAT, Summary, summarise
 
+API = f"{PROJECT}.api"
 BUILT_IN = f"{PROJECT}.plugins."
-LIBRARY_FOLDERS = {"site-packages", "dist-packages"}
-
-_aliases: dict[str, ModuleSpec] = {}  # files whose own name is taken, or is none that Python can import
-_imported: dict[str, tuple[Path, str]] = {}  # each module's file, and its digest when it was imported
+COUNTED = (BUILT_IN, f"{PROJECT}.nn.", f"{API}.", f"{PROJECT}.io.")
+# These decide no output, or only that of files whose content counts by itself.
+PLUMBING = {f"{API}.{name}" for name in ("digests", "files", "hooks", "settings", "task")} | {
+    f"{PROJECT}.io.{name}"
+    for name in ("cache", "documents", "downloads", "files", "ids", "progress", "tables", "times")
+}
+# These import one another only for annotations, so a head does not depend on `Dataset`.
+INTERFACES = {f"{API}.{name}" for name in ("backbone", "dataset", "external", "models", "pretraining")}
+DATA_SUFFIXES = (".csv", ".json", ".txt")
 
 
 def is_built_in(plugin: type) -> bool:
+    """Return whether a plugin class comes with vtgbench."""
     return plugin.__module__.startswith(BUILT_IN)
 
 
-@cache
 def source_digest(plugin: type) -> str:
-    """Of the modules that define a class and its bases, and of the author's own code that those import."""
-    if _file_of(plugin.__module__) is None:
-        return uuid.uuid4().hex  # defined at a prompt, so nothing shows that it is unchanged
-    bases = [base.__module__ for base in plugin.__mro__ if issubclass(base, Plugin)]
-    return digest(sorted(map(_content, _own_files(*bases).values())))
+    """Return one digest of all the code in `source_digests`."""
+    return digest(source_digests(plugin))
 
 
-def import_current(name: str) -> ModuleType:
-    """Import a module, anew if this process holds an older version of it or of what it imports."""
-    if name.startswith(BUILT_IN):
-        return importlib.import_module(name)
-    files = _own_files(name)
-    now = {each: (file, _content(file)) for each, file in files.items() if not each.startswith(BUILT_IN)}
-    if any(_imported.get(each, state) != state for each, state in now.items()):
-        for each, (file, _) in _imported.items():
-            sys.modules.pop(each, None)
-            with suppress(OSError):  # bytecode is checked only by its source's size and second
-                Path(cache_from_source(str(file))).unlink()
-        _imported.clear()
-        importlib.invalidate_caches()
-    _imported.update(now)
-    if (spec := _aliases.get(name.partition(".")[0])) and spec.loader and spec.name not in sys.modules:
-        sys.modules[spec.name] = module_from_spec(spec)
-        try:
-            spec.loader.exec_module(sys.modules[spec.name])
-        except BaseException:
-            del sys.modules[spec.name]
-            raise
-    return importlib.import_module(name)
+@cache
+def source_digests(plugin: type) -> dict[str, str]:
+    """Return a digest of each module that computes for a plugin class, by a name that is the same in any folder.
+
+    Code counts by its syntax tree, without docstrings. A built-in plugin's data files count too.
+    """
+    if file_of(plugin.__module__) is None:
+        return {plugin.__module__: uuid.uuid4().hex}  # defined at a prompt, so nothing shows that it is unchanged
+    bases = _base_modules(plugin)
+    packages = {module.partition(".")[0] for module in bases}
+    digests: dict[str, str] = {}
+    imports = [(module, "") for module in bases]
+    for module, file in plugin_files_of(plugin).items():
+        if module.partition(".")[0] in packages or not is_installed(file.path):  # a library may be a single file
+            summary, name = summarise(file.content), stable_name(module)
+            digests[name] = digests.get(name, "") + summary.digest  # two folders may each have a file of this name
+            imports += absolute_imports(module, file.path, summary)
+    with notes() as recall:
+        digests |= _vtgbench_digests(imports, lambda path: _remembered_summary(path, recall))
+    return {name: value for name, value in sorted(digests.items()) if value}
 
 
-def module_name(path: Path) -> str:
-    """Make a file or a package's folder importable, with its neighbours, and return the name to import."""
-    if str(path.parent) not in sys.path:
-        sys.path.append(str(path.parent))  # last, so that a neighbour hides no library
-    importlib.invalidate_caches()
-    file = path / "__init__.py" if path.is_dir() else path
-    if path.stem.isidentifier() and (found := _file_of(path.stem)) and found.resolve() == file.resolve():
-        return path.stem
-    name = f"{PROJECT}_plugin_{digest(str(path))}"
-    if spec := spec_from_file_location(name, file):
-        _aliases[name] = spec
-    return name
+@cache
+def plugin_files_of(plugin: type) -> dict[str, SourceFile]:
+    """Return the files that a plugin's author wrote, by module, as they were at the first call. A built-in has none."""
+    return authors_files(*_base_modules(plugin))
 
 
-def _content(file: Path) -> str:
-    return hashlib.sha256(file.read_bytes()).hexdigest()
+def _base_modules(plugin: type) -> list[str]:
+    return [base.__module__ for base in plugin.__mro__ if issubclass(base, Plugin)]
 
 
-def _own_files(*modules: str) -> dict[str, Path]:
-    """Imports are read from the source, which also finds constants and those made inside functions."""
-    packages = {name.partition(".")[0] for name in modules} - {PROJECT}
-    files: dict[str, Path] = {}
-    pending = list(modules)
+def _vtgbench_digests(imports: Iterable[tuple[str, str]], summary_of: Callable[[Path], Summary]) -> dict[str, str]:
+    """Return the digests of the modules of vtgbench that these imports lead to."""
+    exports = {name: origin for origin, name in summary_of(Path(str(file_of(API)))).imports}
+    digests: dict[str, str] = {}
+    pending, seen = list(_modules_behind(imports, exports)), set(PLUMBING)
     while pending:
-        name = pending.pop()
-        if name in files or not _is_own(name, packages) or (file := _file_of(name)) is None:
+        module = pending.pop()
+        if module in seen or not module.startswith(COUNTED):
             continue
-        files[name] = file
-        pending += [name.rpartition(".")[0], *_imports(name, file)]
-    return files
+        seen.add(module)
+        if (path := file_of(module)) is None:  # a name inside a module
+            continue
+        summary = summary_of(path)
+        digests[module] = summary.digest
+        found = set(_modules_behind(absolute_imports(module, path, summary), exports))
+        pending += found - INTERFACES if module in INTERFACES else found
+        if module.startswith(BUILT_IN):
+            package = module if path.stem == "__init__" else module.rpartition(".")[0]
+            pending.append(package)
+            digests |= {f"{package}/{name}": value for name, value in _data_digests(path.parent).items()}
+    return digests
 
 
-def _is_own(name: str, packages: set[str]) -> bool:
-    """A built-in plugin, a module of `packages`, or anything else that is not an installed library."""
-    top = name.partition(".")[0]
-    if top == PROJECT or top in sys.stdlib_module_names or not top:
-        return name.startswith(BUILT_IN)
-    if top in packages:
-        return True
-    spec = _spec_of(top)
-    return not any(LIBRARY_FOLDERS & set(Path(x).parts) for x in (spec and spec.submodule_search_locations) or ())
+def _modules_behind(imports: Iterable[tuple[str, str]], exports: dict[str, str]) -> Iterator[str]:
+    """Yield the names that may be modules. `exports` gives the module that defines each name of `vtgbench.api`."""
+    for origin, name in imports:
+        if (origin, name) in ((API, ""), (API, "*"), (PROJECT, ""), (PROJECT, "api")):
+            yield from exports.values()
+        elif origin == API and name in exports:
+            yield exports[name]
+        else:
+            yield from (origin, f"{origin}.{name}") if name else [origin]
 
 
-def _spec_of(top: str) -> ModuleSpec | None:
-    try:
-        return _aliases.get(top) or find_spec(top)
-    except (ImportError, ValueError):
-        return None
+@cache
+def _data_digests(folder: Path) -> dict[str, str]:
+    files = (path for path in folder.iterdir() if path.suffix in DATA_SUFFIXES)
+    return {path.name: digest(path.read_text(encoding="utf-8")) for path in files}
 
 
-def _file_of(name: str) -> Path | None:
-    """Found without importing anything."""
-    top, *parts = name.split(".")
-    if (spec := _spec_of(top)) is None:
-        return None
-    if parts:
-        stems = [Path(folder, *parts) for folder in spec.submodule_search_locations or ()]
-        candidates = [file for stem in stems for file in (stem / "__init__.py", stem.with_suffix(".py"))]
-    else:
-        candidates = [Path(spec.origin)] if spec.has_location and spec.origin else []
-    return next((file for file in candidates if file.is_file()), None)
-
-
-def _imports(name: str, file: Path) -> Iterator[str]:
-    """The names that may be modules."""
-    package = name if file.stem == "__init__" else name.rpartition(".")[0]
-    with suppress(SyntaxError, ValueError):  # importing the file tells what is wrong with it
-        for node in ast.walk(ast.parse(file.read_bytes())):
-            if isinstance(node, ast.Import):
-                yield from (alias.name for alias in node.names)
-            elif isinstance(node, ast.ImportFrom):
-                with suppress(ImportError):
-                    origin = resolve_name("." * node.level + (node.module or ""), package)
-                    yield from (origin, *(f"{origin}.{alias.name}" for alias in node.names))
+def _remembered_summary(path: Path, recall: Callable[[str, Callable[[], str]], str]) -> Summary:
+    """Summarise a file, or look its summary up: parsing them all would slow the start of every command."""
+    source = path.read_bytes()
+    key = f"syntax {SUMMARY_FORMAT} {hashlib.sha256(source).hexdigest()}"
+    return Summary(*json.loads(recall(key, lambda: json.dumps(summarise(source)))))
