@@ -6,8 +6,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-import numpy as np
-
 from vtgbench.api import Clips, Dataset, UserError, Video
 from vtgbench.api.digests import digest
 from vtgbench.api.video import video_seconds
@@ -137,9 +135,9 @@ def _holds(source: Extracted, video: Video) -> bool:
         return False
 
 
-def _features(source: Extracted, run: FinishedRun | None, videos: list[Video]) -> Iterator[tuple[str, np.ndarray]]:
+def _features(source: Extracted, run: FinishedRun | None, videos: list[Video]) -> Iterator[tuple[str, Clips]]:
     for video in progress(videos, "Exporting", "video"):
         clips = source.clips(video)
         if run and run.encoder and video.path:
             clips = run.transformed(clips, replace(video, duration=video.duration or video_seconds(video.path)))
-        yield video.id, clips.values
+        yield video.id, clips
