@@ -16,7 +16,7 @@ from vtgbench.configs.launch import Launch, take_launch
 from vtgbench.configs.settings import Fetch, Settings
 from vtgbench.configs.sources import read_arguments, read_layers
 from vtgbench.configs.suites import grids_of
-from vtgbench.plugins.datasets.shapes.film import film
+from vtgbench.plugins.datasets.shapes.render import write_video
 from vtgbench.plugins.datasets.shapes.script import write_script
 from vtgbench.registry import Catalog
 
@@ -69,7 +69,7 @@ def test_fetch_score_check_and_report(cli, tiny):
 def test_extract_pretrain_and_predict(cli):
     """With `pixels` in place of Swin, and `shapes` in place of a benchmark."""
     for name in ("clip.mp4", "clips/a.mp4"):
-        film(write_script(np.random.default_rng(0), False), Path(name))
+        write_video(write_script(np.random.default_rng(0), False), Path(name))
     sizes = {"data": "shapes", "data.train_videos": 4, "data.test_videos": 1}
     cli("run", *changed(["backbone=protege", "backbone.pretrain.epochs=1", "head=gprank"], sizes | BRIEF))
     for arguments in commands("predict"):

@@ -2,6 +2,7 @@
 
 import inspect
 import json
+import re
 from pathlib import Path
 
 import head_cases as case
@@ -14,7 +15,7 @@ from vtgbench.errors import NotFetched, UserError
 from vtgbench.io.cache import dry_run
 from vtgbench.nn.hub import model_folder
 from vtgbench.plugins.heads.blind import Prior
-from vtgbench.plugins.heads.psvl.supervision import MADE_UP, Pseudo
+from vtgbench.plugins.heads.psvl.supervision import PSEUDO_PREFIX, Pseudo
 from vtgbench.plugins.text.glove import GloVe
 from vtgbench.registry import Catalog
 
@@ -70,7 +71,7 @@ def test_a_decoding_setting_changes_predictions_and_no_weight(name, setting):
     changed = trained(name, **{setting: DECODING[name][setting]})
     assert torch.get_rng_state().equal(after_usual)
     torch.testing.assert_close(changed.state_dict(), usual.state_dict(), rtol=0, atol=0)
-    assert changed.rewrite(MADE_UP + "sits down") == usual.rewrite(MADE_UP + "sits down")
+    assert changed.rewrite(PSEUDO_PREFIX + "sits down") == usual.rewrite(PSEUDO_PREFIX + "sits down")
     assert answers(changed) != answers(usual)
 
 
@@ -99,6 +100,14 @@ def test_only_those_who_say_so_keep_their_fit_in_the_state_dict():
     assert all(catalog.load(kind, name).fit_in_state_dict for kind in ("head", "text") for name in catalog.names(kind))
     assert type("Same", (Prior,), {}).fit_in_state_dict
     assert not type("Refitted", (Prior,), {"fit": lambda *_: None}).fit_in_state_dict
+
+
+def test_a_trained_head_names_its_paper_and_explains_its_settings():
+    for name in HEADS.keys() - {"predict-all", "prior"}:
+        kind = type(build(name))
+        assert re.search(r'"[^"]+",\s+(\w+ et al\., \w+ 20\d\d|an anonymous)', kind.__doc__), name
+        settings = [each.removesuffix("_") for each in inspect.getfullargspec(kind.__init__).kwonlyargs]
+        assert [each for each in settings if each not in kind.__init__.__doc__] == []
 
 
 def test_heads_that_resample_a_video_say_to_how_many_rows():

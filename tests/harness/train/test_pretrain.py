@@ -143,12 +143,14 @@ def test_missing_and_broken_videos_are_named_or_skipped(cli, pretrain, corpus):
 
 
 def test_a_folder_of_videos_with_subtitles(pretrain):
-    from vtgbench.plugins.datasets.shapes.film import film
+    from vtgbench.plugins.datasets.shapes.render import write_video
     from vtgbench.plugins.datasets.shapes.script import write_script
 
     for number, name in enumerate(["a.srt", "b.en.vtt", "día 2/c.v1.srt"]):
         path = Path("mine", name)
-        film(write_script(np.random.default_rng(number), False), path.with_name(f"{path.stem.removesuffix('.en')}.mp4"))
+        write_video(
+            write_script(np.random.default_rng(number), False), path.with_name(f"{path.stem.removesuffix('.en')}.mp4")
+        )
         path.write_text("WEBVTT\n\n00:00:01.000 --> 00:00:03.000\nred things move\n")
     small = [setting.replace("batch_size=8", "batch_size=3") for setting in SMALL]
     [record] = pretrain("data=howto100m", "data.videos=mine", "backbone.base=pixels", *small)

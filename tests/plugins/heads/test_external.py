@@ -181,7 +181,7 @@ def test_absent_or_partial_predictions_fail_the_run(cli, tiny, guesser, script, 
         ({"predictons": "x"}, "Did you mean 'predictions'?"),
         ({"predictions": None}, "lacks the key 'predictions'"),
         ({"checkout": "elsewhere"}, "is not a folder"),
-        ({"python": "env/bin/python"}, "is no program"),
+        ({"python": "env/bin/python"}, "is not a program"),
         ({"links": {"../out": "repo"}}, "inside $work"),
         ({"format": 2}, "Upgrade"),
     ],
@@ -225,7 +225,7 @@ def family_is_gone():
     return not any(map(psutil.pid_exists, map(int, Path("pids").read_text().split())))
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="only Linux hands orphans to the warden")
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux hands orphans to the supervisor")
 def test_a_command_that_ends_leaves_no_daemon():
     run_command([sys.executable, "-c", FAMILY, "0"], Path(), os.environ, Path("log"), 1)
     assert family_is_gone()

@@ -16,15 +16,17 @@ from test_parity import recorded
 
 from vtgbench.api import Corpus, Detection, Target, Video
 from vtgbench.api.spans import iou, length_mask
+from vtgbench.nn.attention import key_bias
 from vtgbench.nn.detr.losses import saliency_pairs, set_losses
 from vtgbench.nn.detr.matching import match
 from vtgbench.plugins.heads.psvl.events import atomic_edges, composite_events
+from vtgbench.plugins.heads.psvl.localiser import CrossModalBlock
 from vtgbench.plugins.heads.psvl.nouns import read_detections
-from vtgbench.plugins.heads.psvl.supervision import MADE_UP, Pseudo, PseudoSupervision
+from vtgbench.plugins.heads.psvl.supervision import PSEUDO_PREFIX, Pseudo, PseudoSupervision
 from vtgbench.plugins.heads.reconstruction.transformer import RecordedDropout
 from vtgbench.plugins.heads.reconstruction.word_list import read_word_list
 from vtgbench.plugins.heads.tan.adjacent import AdjacentNetwork
-from vtgbench.plugins.heads.tan.moments import Moments
+from vtgbench.plugins.heads.tan.moments import MomentMap
 
 
 @pytest.fixture(autouse=True)
@@ -49,7 +51,7 @@ def test_mended_ends_reduce_to_cross_entropy_while_no_proposal_qualifies():
 
 @pytest.mark.parametrize(("kernel", "layers"), [(1, 1), (3, 2), (7, 2), (11, 1)])
 def test_tiled_convolutions_equal_the_padded_square(kernel, layers):
-    cells = Moments(32, 4, convolve=False).cells
+    cells = MomentMap(32, 4, convolve=False).cells
     network, moments = AdjacentNetwork(cells, 4, kernel, layers), torch.randn(2, len(cells), 4)
     x, mask = torch.zeros(2, 4, 32, 32), torch.zeros(1, 1, 32, 32)
     x[:, :, *cells.T], mask[:, :, *cells.T] = moments.mT, 1
@@ -63,7 +65,7 @@ def test_tiled_convolutions_equal_the_padded_square(kernel, layers):
 
 @pytest.mark.parametrize(("clips", "valid"), [(16, 136), (64, 1104), (128, 2548)])
 def test_a_pooled_moment_is_the_maximum_over_its_clips(clips, valid):
-    moments, rows = Moments(clips, 3, convolve=False), torch.randn(1, clips, 3)
+    moments, rows = MomentMap(clips, 3, convolve=False), torch.randn(1, clips, 3)
     assert len(moments.cells) == valid
     assert moments(rows)[0].equal(torch.stack([rows[0, i : j + 1].amax(0) for i, j in moments.cells]))
 
@@ -143,6 +145,16 @@ def test_saliency_pairs_are_a_hard_one_and_a_drawn_one():
     assert [set(rows.tolist()) for rows in (*high.T, *low.T)] == [{4}, {2, 3, 4}, {3}, {0, 1, 5, 6, 7}]
 
 
+@pytest.mark.parametrize(("length", "memory_length"), [(9, 4), (4, 9)])
+def test_psvls_rearranged_block_equals_its_formula(length, memory_length):
+    block, x, memory = CrossModalBlock(6), torch.randn(2, length, 6), torch.randn(2, memory_length, 6)
+    for parameter in block.parameters():
+        torch.nn.init.normal_(parameter, std=0.5)
+    mask = length_mask(torch.tensor([memory_length, 2]), memory_length)
+    attended = block.attention(x, memory, memory, key_bias(mask))
+    torch.testing.assert_close(block(x, memory, mask), x + block.norm(block.convolution(attended.mT)).mT.relu())
+
+
 def scenes(*lengths):
     rng = np.random.default_rng(0)
     return np.repeat(rng.normal(size=(len(lengths), 32)), lengths, axis=0) + rng.normal(0, 0.2, (sum(lengths), 32))
@@ -160,7 +172,7 @@ def test_a_pseudo_query_has_its_events_nouns_and_their_verbs():
     corpus = Corpus([Video("v", 10)], [], lambda _: scenes(10, 10), lambda _: 20, lambda _: seen)
     made = PseudoSupervision(Pseudo(clusters=2, nouns=1, detector=None, verb_corpus=Path("corpus.txt")))
     queries = {query.windows: query.text for query in made.examples(corpus, np.random.default_rng(0))}
-    assert queries == {((0, 5),): f"{MADE_UP}open door", ((5, 10),): f"{MADE_UP}drink cup"}
+    assert queries == {((0, 5),): f"{PSEUDO_PREFIX}open door", ((5, 10),): f"{PSEUDO_PREFIX}drink cup"}
     assert made.reduce("The tall person is putting books on a shelf.") == ["put", "person", "book", "shelf"]
     assert made.reduce("person playing games drinks it, sitting on shelves") == [
         "play",

@@ -32,7 +32,7 @@ def test_an_object_detector_names_what_it_is_sure_of_once_a_second(torchvision, 
     transformers.YolosImageProcessor().save_pretrained("detector")
     found = Detector("detector", None).detect(video, "cpu")
     assert [(each.time, each.label, round(each.score, 4)) for each in found] == [(0.5, "door", 0.7), (1.5, "door", 0.7)]
-    monkeypatch.delattr(Detector, "_objects")
+    monkeypatch.delattr(Detector, "_detect_objects")
     assert Detector("detector", None).detect(video, "cpu") == found
 
 

@@ -1,4 +1,4 @@
-"""The `frames` backbone: single frames through the image tower of an image-text model."""
+"""The `frames` backbone."""
 
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -15,7 +15,7 @@ from vtgbench.plugins.backbones.image_text import DEFAULT_MODEL, ImageText
 
 
 class Frames(ClipBackbone):
-    """A row is the embedding, of unit length, of the frame in the middle of its 1 / `fps` seconds."""
+    """Single frames through the image tower of an image-text model, such as SigLIP or CLIP."""
 
     gpu_batch = 128
 
@@ -27,6 +27,13 @@ class Frames(ClipBackbone):
         decoder: Decoder = "pyav",
         precision: Precision = "auto",
     ) -> None:
+        """Settings:
+
+        model: a name on the Hugging Face Hub, or a folder.
+        fps: rows per second. A row is the embedding, of unit length, of the frame in the middle of its time.
+        decoder: the library that reads the video files.
+        precision: auto is bf16 on a GPU that has it, and else fp32.
+        """
         self.image_text = ImageText(model)
         self.fps, self.clip_seconds, self.decoder, self.precision = fps, 1 / fps, decoder, precision
 

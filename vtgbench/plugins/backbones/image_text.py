@@ -21,33 +21,40 @@ ADVICE = "Name a model of the kind of SigLIP or CLIP."
 
 
 class ImageText:
-    """Making one costs nothing, `check` finds the files, and `load` reads the weights."""
+    """An image-text model. Making one costs nothing, `check` finds the files, and `load` reads the weights."""
 
     def __init__(self, name: str = DEFAULT_MODEL) -> None:
         self.name = name
 
     @cached_property
     def folder(self) -> Path:
+        """The model's folder. It is fetched on first use."""
         return model_folder(self.name, torch_weights=True)
 
     @cached_property
     def digest(self) -> str:
-        """Two embeddings can be compared if their models have the same."""
+        """What identifies the model. Two embeddings can be compared only if their models' digests are equal."""
         return model_digest(self.folder)
 
     @property
     def label(self) -> str:
+        """The model's short name, for tables."""
         return Path(self.name).name
 
     def check(self) -> None:
+        """Raise a `UserError` unless the model is there and has both towers."""
         config = read_json(self.folder / "config.json")
         if not (isinstance(config, dict) and {"text_config", "vision_config"} <= config.keys()):
             raise UserError(f"{self.name} is not an image-text model: it lacks one of the two towers. {ADVICE}")
 
     @cached_property
-    def _preparation(self) -> dict[str, Any]:
+    def _preprocessor(self) -> dict[str, Any]:
         alone, joint = self.folder / "preprocessor_config.json", self.folder / "processor_config.json"
-        found = read_json(alone) if alone.exists() else joint.exists() and read_json(joint).get("image_processor")
+        found = None
+        if alone.exists():
+            found = read_json(alone)
+        elif joint.exists():
+            found = read_json(joint).get("image_processor")
         if not (found and {"size", "image_mean", "image_std"} <= found.keys()):
             raise UserError(f"{self.name} needs a {alone.name} with a size, a mean and a deviation. {ADVICE}")
         return found
@@ -55,7 +62,7 @@ class ImageText:
     @cached_property
     def framing(self) -> Framing:
         """How the model's own image processor sizes a picture."""
-        config = self._preparation
+        config = self._preprocessor
         size, crop = (_side(config.get(key)) for key in ("size", "crop_size"))
         if size is None:
             raise UserError(f"{self.name} takes no square pictures of a fixed size. {ADVICE}")
@@ -70,6 +77,7 @@ class ImageText:
         dtype: torch.dtype = torch.float32,
         only: Literal["image", "text"] | None = None,
     ) -> Self:
+        """Load the frozen model, or `only` one of its towers, and return this object."""
         self.check()
         model = load_model(self.name, self.folder)
         if not all(hasattr(model, f"get_{tower}_features") for tower in ([only] if only else ["image", "text"])):
@@ -78,30 +86,31 @@ class ImageText:
             setattr(model, "vision_model" if only == "text" else "text_model", None)
         self.model = model.requires_grad_(False).eval().to(device, dtype)
         if only != "text":
-            statistics = [self._preparation["image_mean"], self._preparation["image_std"]]
+            statistics = [self._preprocessor["image_mean"], self._preprocessor["image_std"]]
             self._mean, self._std = 255 * torch.tensor(statistics, device=device)
         return self
 
     def embed_frames(self, frames: Tensor) -> Tensor:
-        """uint8 [B, side, side, 3], sized by `framing` -> [B, D] of unit length."""
+        """Embed uint8 frames [B, side, side, 3], sized by `framing`, as [B, D] of unit length."""
         pixels = (frames.to(self.model.device) - self._mean) / self._std
         output = self.model.get_image_features(pixel_values=pixels.permute(0, 3, 1, 2).to(self.model.dtype))
         return functional.normalize(output.pooler_output.float(), dim=-1)
 
     def embed_texts(self, texts: Sequence[str]) -> Tensor:
-        """[len(texts), D] of unit length."""
+        """Embed texts as [len(texts), D] of unit length."""
         parts = []
         for start in range(0, len(texts), TEXT_BATCH):
             encoded = self.tokenize(
                 texts[start : start + TEXT_BATCH], padding=True, return_attention_mask=True, return_tensors="pt"
             ).to(self.model.device)
-            parts.append(self.read_pieces(encoded["input_ids"], encoded["attention_mask"].bool())[1])
+            parts.append(self.encode_pieces(encoded["input_ids"], encoded["attention_mask"].bool())[1])
         return functional.normalize(torch.cat(parts).float(), dim=-1)
 
     @cached_property
     def tokenizer(self) -> Any:
+        """The model's tokenizer, padding on the right."""
         with loading(self.name) as transformers:
-            # tokenizer.json gives each piece's place in the text, and spares SigLIP the sentencepiece package.
+            # tokenizer.json gives each piece's offset in the text, and spares SigLIP the sentencepiece package.
             whole = (self.folder / "tokenizer.json").exists()
             kind = transformers.PreTrainedTokenizerFast if whole else transformers.AutoTokenizer
             tokenizer = kind.from_pretrained(self.folder, padding_side="right", trust_remote_code=False)
@@ -110,12 +119,12 @@ class ImageText:
         return tokenizer
 
     def tokenize(self, texts: Sequence[str], **options: Any) -> Any:
-        """Cut to the model's context. These models are trained on lower-case text."""
+        """Tokenize texts in lower case, which these models are trained on, and cut them to the model's context."""
         context = self.model.config.text_config.max_position_embeddings
         return self.tokenizer([text.lower() for text in texts], truncation=True, max_length=context, **options)
 
-    def read_pieces(self, pieces: Tensor, real: Tensor) -> tuple[Tensor, Tensor]:
-        """[B, P] twice -> the last hidden states [B, P, H], and the embedding [B, D] before it is normalised."""
+    def encode_pieces(self, pieces: Tensor, real: Tensor) -> tuple[Tensor, Tensor]:
+        """Return the last hidden states [B, P, H] of `pieces` [B, P], and the unnormalised embedding [B, D]."""
         padding, length = self.tokenizer.pad_token_id or 0, pieces.shape[1]
         pieces = pieces.masked_fill(~real, padding)
         if self.model.config.model_type.startswith("siglip"):

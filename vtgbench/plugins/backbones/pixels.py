@@ -1,4 +1,4 @@
-"""The `pixels` backbone: classical descriptors of colour, edges and motion. It has no weights."""
+"""The `pixels` backbone."""
 
 import itertools
 from typing import Any
@@ -10,14 +10,17 @@ from vtgbench.api.video import Decoder, check_decoder, sample_frames
 
 SIDE = 32
 FRAMES_PER_CLIP = 4
-CLIPS_AT_ONCE = 64
+CLIP_BATCH = 64
 COLOUR_LEVELS = 3
 ORIENTATIONS = 12
 THUMBNAIL = 2
 
 
 class Pixels(Backbone):
+    """Classical descriptors of colour, layout, edges and motion. It has no weights, and suits demos and tests."""
+
     def __init__(self, *, clip_seconds: Positive = 0.5, decoder: Decoder = "pyav") -> None:
+        """A row covers `clip_seconds`, and `decoder` is the library that reads the video files."""
         self.clip_seconds, self.decoder = clip_seconds, decoder
 
     def check(self) -> None:
@@ -30,7 +33,7 @@ class Pixels(Backbone):
         assert video.path is not None
         frames = sample_frames(video.path, FRAMES_PER_CLIP / self.clip_seconds, SIDE, self.decoder)
         parts = []
-        while chunk := list(itertools.islice(frames, CLIPS_AT_ONCE * FRAMES_PER_CLIP)):
+        while chunk := list(itertools.islice(frames, CLIP_BATCH * FRAMES_PER_CLIP)):
             chunk += chunk[-1:] * (-len(chunk) % FRAMES_PER_CLIP)
             clips = np.stack(chunk).reshape(-1, FRAMES_PER_CLIP, SIDE, SIDE, 3)
             planes = np.moveaxis(clips, -1, 0).astype(np.float32, order="C") / 255  # [3, n, frames, y, x]
@@ -41,7 +44,7 @@ class Pixels(Backbone):
 
 
 def _histograms(bins: np.ndarray, size: int, weights: np.ndarray | None = None) -> np.ndarray:
-    """[n, ...] -> [n, size], per pixel."""
+    """Return a histogram [n, size] of each clip's `bins` [n, ...], divided by the number of pixels."""
     bins = bins.reshape(len(bins), -1) + size * np.arange(len(bins))[:, None]
     counts = np.bincount(bins.ravel(), None if weights is None else weights.ravel(), size * len(bins))
     return counts.reshape(-1, size) / bins.shape[1]
@@ -62,7 +65,7 @@ def _gradients(grey: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _edges(grey: np.ndarray) -> np.ndarray:
-    """The share of edge strength in each direction, and the strength in all."""
+    """Return the share of edge strength in each direction, and the total strength."""
     dx, dy = _gradients(grey)
     bins = np.rint(np.arctan2(dy, dx) * (ORIENTATIONS / (2 * np.pi))).astype(np.int32) % ORIENTATIONS
     strength = _histograms(bins, ORIENTATIONS, dx * dx + dy * dy)
@@ -71,7 +74,7 @@ def _edges(grey: np.ndarray) -> np.ndarray:
 
 
 def _motion(grey: np.ndarray) -> np.ndarray:
-    """The picture's overall shift right, left, down and up (by least squares), and how much it changes."""
+    """Return the picture's shift right, left, down and up (by least squares), and how much it changes."""
     change = np.diff(grey, axis=1)[..., 1:-1, 1:-1]
     pixels = (1, 2, 3)
     x, y = (-(change * d).mean(pixels) / ((d * d).mean(pixels) + 1e-4) for d in _gradients(grey[:, 1:] + grey[:, :-1]))

@@ -16,7 +16,7 @@ LABEL_STEPS = 100  # training moments are rounded to this grid, so that fitting 
 
 
 class PredictAll(Head):
-    """Always the whole video."""
+    """A blind baseline that always predicts the whole video."""
 
     supervision = "none"
     blind = True
@@ -30,9 +30,9 @@ class PredictAll(Head):
 
 
 class Prior(Head):
-    """The span with the best mean IoU on the training moments, then those that add the most to it.
+    """A blind baseline that predicts where the training set's moments usually lie.
 
-    A span's score is what it adds. Spans start and end on a grid of `steps`.
+    First comes the span with the best mean IoU on them, then those that add the most to it. A span's score is its gain.
     """
 
     blind = True
@@ -43,6 +43,7 @@ class Prior(Head):
     scores: Tensor
 
     def __init__(self, inputs: Inputs, *, steps: Annotated[int, Interval(ge=1, le=LABEL_STEPS)] = 50) -> None:
+        """Spans start and end on a grid that divides the video into `steps`."""
         super().__init__(inputs)
         self.steps = steps
         self.register_buffer("spans", torch.zeros(GUESSES, 2))
@@ -51,11 +52,12 @@ class Prior(Head):
     def fit(self, examples: Sequence[Query], durations: Mapping[str, float]) -> None:
         fractions = [[time / durations[q.video] for time in window] for q in examples for window in q.windows]
         counts = Counter(map(tuple, (torch.tensor(fractions) * LABEL_STEPS).round().tolist()))
-        moments, shares = torch.tensor(list(counts)) / LABEL_STEPS, torch.tensor(list(counts.values())) / len(fractions)
+        moments = torch.tensor(list(counts)) / LABEL_STEPS
+        frequencies = torch.tensor(list(counts.values())) / len(fractions)
         candidates = torch.triu_indices(self.steps + 1, self.steps + 1, offset=1).T / self.steps
-        gains = iou(candidates[:, None], moments)
+        gains = iou(candidates[:, None], moments)  # the IoU that a candidate adds to those chosen so far
         for rank in range(GUESSES):
-            self.scores[rank], best = (gains @ shares).max(0)
+            self.scores[rank], best = (gains @ frequencies).max(0)
             self.spans[rank] = candidates[best]
             gains = (gains - gains[best]).clamp_(min=0)
 

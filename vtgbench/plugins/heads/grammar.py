@@ -16,11 +16,13 @@ def _tag(word: str) -> str:
 
 
 def tags(words: Sequence[str]) -> list[str]:
-    """Each word's commonest Penn Treebank tag, but for the verbs of "is drinking" and "a person drinks"."""
+    """Return each word's commonest Penn Treebank tag, corrected for the verbs of "is drinking" and "a man drinks"."""
     found: list[str] = []
-    for place, word in enumerate(words):
-        tag, after_subject = _tag(word), found[-1:] == ["NN"] and not any(each.startswith("VB") for each in found)
-        if word.endswith("ing") and place and (words[place - 1] in BE or after_subject):
+    for index, word in enumerate(words):
+        tag = _tag(word)
+        after_be = index > 0 and words[index - 1] in BE
+        after_subject = found[-1:] == ["NN"] and not any(each.startswith("VB") for each in found)
+        if word.endswith("ing") and (after_be or after_subject):
             tag = "VBG"
         elif tag == "NNS" and after_subject:
             tag = "VBZ"
@@ -30,6 +32,7 @@ def tags(words: Sequence[str]) -> list[str]:
 
 @cache
 def lemma(word: str, kind: Literal["NOUN", "VERB"] = "NOUN") -> str:
+    """Return a word's dictionary form, or the word itself if it is unknown."""
     from lemminflect import getAllLemmas
 
     return str(getAllLemmas(word).get(kind, [word])[0])

@@ -1,4 +1,4 @@
-"""Frozen GloVe vectors, with one trained vector for unknown words."""
+"""The `glove` text encoder."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -21,18 +21,25 @@ MIN_KNOWN_SHARE = 0.5
 
 
 def _default_file() -> Path:
-    """The standard file, or else the only other one in its folder."""
+    """Return the only file of vectors in the data folder, or else the standard one."""
     folder = data_folder() / "glove"
     files = sorted(folder.glob("*d.txt"))
     return files[0] if len(files) == 1 else folder / STANDARD
 
 
 class GloVe(TextEncoder):
+    """Frozen GloVe word vectors (Pennington et al., EMNLP 2014). A sentence's vector is the mean of its words'."""
+
     graph_safe = True
     fit_in_state_dict = True
     table: Tensor
 
     def __init__(self, *, vectors: Path | None = None, unknown: Literal["trained", "zero"] = "trained") -> None:
+        """Settings:
+
+        vectors: a text file with a word and its numbers on each line. By default, the one in the data folder.
+        unknown: whether the one vector for all unknown words is trained or stays zero.
+        """
         super().__init__()
         self.trains_unknown = unknown == "trained"
         self.path = vectors or _default_file()
@@ -73,7 +80,7 @@ class GloVe(TextEncoder):
             )
 
     def tokenize(self, sentences: Sequence[str]) -> dict[str, list[np.ndarray]]:
-        """The table grows by the words that are new to it, which changes no other word's vector."""
+        """Return word ids. The table grows by the words that are new to it, which changes no other word's vector."""
         split = [split_words(sentence) for sentence in sentences]
         new = sorted({word for words in split for word in words if word in self.file.offsets} - self.ids.keys())
         self.ids |= {word: index for index, word in enumerate(new, len(self.table))}

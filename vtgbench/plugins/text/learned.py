@@ -1,4 +1,4 @@
-"""Word vectors learned from scratch."""
+"""The `learned` text encoder."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -14,13 +14,18 @@ UNKNOWN = 1  # 0 is padding
 
 
 class Learned(TextEncoder, WithVocabulary):
-    """Words seen fewer than `min_count` times share one vector with unseen words, which trains it."""
+    """Word vectors that are trained from scratch with the head. A sentence's vector is the mean of its words'."""
 
     graph_safe = True
     fit_in_state_dict = True
     first_id = UNKNOWN + 1
 
     def __init__(self, *, dim: Count = 300, min_count: Count = 2) -> None:
+        """Settings:
+
+        dim: the size of a word's vector.
+        min_count: rarer words share the vector for unknown words, and so train it.
+        """
         super().__init__()
         self.dim, self.min_count = dim, min_count
         self.set_vocabulary([])

@@ -1,4 +1,4 @@
-"""RoBERTa, or any Hugging Face encoder, with its sub-word vectors averaged per word."""
+"""The `roberta` text encoder."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -22,17 +22,25 @@ TAKE_BIAS = ("roberta", "xlm-roberta", "bert")
 
 
 class RoBERTa(TextEncoder):
+    """RoBERTa (Liu et al., 2019) or another Hugging Face encoder, with its sub-word vectors averaged per word."""
+
     fit_in_state_dict = True
 
     def __init__(
         self, *, model: str = "FacebookAI/roberta-base", finetune: bool = True, lr: Positive = 5e-6, layers: Count = 1
     ) -> None:
-        """The output is the sum of the last `layers` layers."""
+        """Settings:
+
+        model: a name on the Hugging Face Hub, or a folder.
+        finetune, lr: whether it is trained with the head, and at which learning rate.
+        layers: the output is the sum of this many last layers.
+        """
         super().__init__()
         self.name, self.finetune, self.lr, self.layers = model, finetune, lr, layers
 
     @cached_property
     def folder(self) -> Path:
+        """The model's folder. It is fetched on first use."""
         return model_folder(self.name)
 
     def check(self) -> None:
@@ -68,11 +76,11 @@ class RoBERTa(TextEncoder):
         return piece_tokens(encoded["input_ids"], map(encoded.word_ids, range(len(split))), split)
 
     def forward(self, tokens: Mapping[str, Tensor]) -> Text:
-        real = tokens["owner"] != 0
+        real = tokens["word_ids"] != 0
         pieces = tokens["pieces"].masked_fill(~real, self.tokenizer.pad_token_id or 0)
         attention = key_bias(real) if self.graph_safe else real.long()
         output = self.model(input_ids=pieces, attention_mask=attention, output_hidden_states=self.layers > 1)
-        states = (
-            torch.stack(output.hidden_states[-self.layers :]).sum(0) if self.layers > 1 else output.last_hidden_state
-        )
+        states = output.last_hidden_state
+        if self.layers > 1:
+            states = torch.stack(output.hidden_states[-self.layers :]).sum(0)
         return Text(*word_vectors(states, tokens), states[:, 0])

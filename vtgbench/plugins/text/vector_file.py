@@ -12,16 +12,16 @@ from vtgbench.io.cache import cache_path, cached_json
 
 
 class VectorFile:
-    """Lines of a word and its numbers, as Stanford publishes them. A word2vec header line is passed over."""
+    """A file with a word and its numbers on each line, as Stanford publishes them. A word2vec header is skipped."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
         with path.open("rb") as file:
-            rows = [fields for _ in range(8) if len(fields := file.readline(2**20).split()) > 2]
-        if not rows:
+            lines = [fields for _ in range(8) if len(fields := file.readline(2**20).split()) > 2]
+        if not lines:
             raise UserError(f"{path} does not hold lines of a word and its numbers. Is it unzipped?")
-        self.dim = len(rows[0]) - 1
-        self._numbers(rows[0])
+        self.dim = len(lines[0]) - 1
+        self._numbers(lines[0])
 
     def _numbers(self, fields: list[bytes]) -> np.ndarray:
         try:
@@ -51,10 +51,10 @@ class VectorFile:
         return offsets
 
     def vectors(self, words: list[str]) -> np.ndarray:
-        """[len(words), dim]; every word is one of `offsets`."""
+        """Read the vectors [len(words), dim] of words that are in `offsets`."""
         table = np.empty((len(words), self.dim), np.float32)
         with self.path.open("rb") as file:
-            for row, word in enumerate(words):
+            for index, word in enumerate(words):
                 file.seek(self.offsets[word])
-                table[row] = self._numbers(file.readline().split())
+                table[index] = self._numbers(file.readline().split())
         return table

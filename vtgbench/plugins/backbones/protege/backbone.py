@@ -1,4 +1,4 @@
-"""The `protege` backbone: a base backbone's features, through a video encoder pre-trained for grounding."""
+"""The `protege` backbone."""
 
 from dataclasses import asdict
 from typing import Annotated, Any
@@ -9,11 +9,16 @@ from torch import Tensor
 
 from vtgbench.api import Backbone, Choice, Count, Head, Inputs, Positive, Pretraining, Rate, Training, UserError
 from vtgbench.api.pretraining import OWN_CAPTIONS, OWN_NARRATION
-from vtgbench.plugins.backbones.protege.encoders import Architecture, Task
+from vtgbench.plugins.backbones.protege.encoders import Architecture, PretextTask
 from vtgbench.plugins.backbones.protege.model import Objective, ProtegeModel
 
 
 class Protege(Backbone):
+    """ProTéGé: a base backbone's features, through a video encoder that is pre-trained for grounding.
+
+    "ProTéGé: Untrimmed Pretraining for Video Temporal Grounding by Video Temporal Grounding", Wang et al., CVPR 2023.
+    """
+
     def __init__(
         self,
         *,
@@ -31,19 +36,30 @@ class Protege(Backbone):
         max_clips: Annotated[int, Ge(2)] = 60,
         max_query_seconds: Positive = 50.0,
         stride: Count | None = None,
-        task: Task = "grid",
+        task: PretextTask = "grid",
         loss: Objective = Objective(),  # noqa: B008
         pretrain: Training = Training(),
         seed: Annotated[int, Ge(0)] = 0,
     ) -> None:
-        """`stride` is the number of clips between the windows of extraction; by default a fifth of a window."""
+        """Settings:
+
+        base, text: the backbone and the text encoder under it.
+        weights: a finished encoder, as a file or a Hugging Face repository, in place of pre-training.
+        corpus: pre-train on the run's training captions (train), its narration, or another dataset.
+        exclude: datasets whose videos are left out of the corpus.
+        width, heads, layers, dropout: the hidden size, attention heads, depth and dropout rate of both encoders.
+        centre, input_dropout: subtract a window's mean from its base features, and drop some of them.
+        max_clips, max_query_seconds: the longest window, in rows of the base, and the longest query.
+        stride: the number of clips between the windows of extraction; by default a fifth of a window.
+        task: the paper's similarity grid, or one of its controls.
+        loss.*, pretrain.*, seed: the losses' weights and constants, the optimisation, and the seed of pre-training.
+        """
         self.stride = stride
         if not weights:
-            self._stride(max_clips)
+            self._stride(max_clips)  # refuse a bad stride before pre-training
         # A trimmed window's mean is all that it shows, so that cannot be taken away.
-        shape = Architecture(
-            width, heads, layers, dropout, max_clips, centre and task != "trimmed", input_dropout, task
-        )
+        centre = centre and task != "trimmed"
+        config = Architecture(width, heads, layers, dropout, max_clips, centre, input_dropout, task)
 
         def model(inputs: Inputs, stored: dict[str, Any]) -> Head:
             return ProtegeModel(inputs, Architecture(**stored), loss, max_query_seconds)
@@ -53,7 +69,7 @@ class Protege(Backbone):
             corpus,
             text,
             model,
-            asdict(shape),
+            asdict(config),
             pretrain,
             seed=seed,
             exclude=exclude,

@@ -1,5 +1,6 @@
 """The model that ProTéGé pre-trains: two BERT-style encoders under a similarity grid."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import cast
@@ -48,8 +49,8 @@ class Objective:
 
 
 def _windows(values: Tensor, size: int, stride: int) -> Tensor:
-    """[B, T, ...] -> [B * windows, size, ...]. The last window is padded with zeros."""
-    count = -(-max(values.shape[1] - size, 0) // stride) + 1
+    """Cut [B, T, ...] into sliding windows [B * windows, size, ...]. The last is padded with zeros."""
+    count = math.ceil(max(values.shape[1] - size, 0) / stride) + 1
     padding = values.new_zeros(len(values), (count - 1) * stride + size - values.shape[1], *values.shape[2:])
     return torch.cat([values, padding], dim=1).unfold(1, size, stride).movedim(-1, 2).flatten(0, 1)
 
@@ -59,19 +60,21 @@ def _encoded(batch: Batch, clips: Tensor, query: Tensor) -> Batch:
 
 
 class ProtegeModel(Head):
+    """The video and text encoders with their pre-training task. The harness trains it like any head."""
+
     graph_safe = True
     fit_in_state_dict = True
     resamples = True
 
-    def __init__(self, inputs: Inputs, shape: Architecture, objective: Objective, max_query_seconds: float) -> None:
+    def __init__(self, inputs: Inputs, config: Architecture, objective: Objective, max_query_seconds: float) -> None:
         super().__init__(inputs)
-        check_heads(shape.width, shape.heads)
+        check_heads(config.width, config.heads)
         if not (objective.ce or objective.dist or objective.inter or objective.intra):
             raise UserError("All four of ProTéGé's losses have weight 0, which would leave its weights random.")
-        self.max_clips, self.objective, self.max_query_seconds = shape.max_clips, objective, max_query_seconds
-        self.video_encoder = VideoEncoder(inputs.video_dim, shape)
-        self.text_encoder = Encoder(inputs.text_dim, MAX_WORDS, shape)
-        self.trimmed, self.control = shape.task == "trimmed", control(shape.task, shape.width)
+        self.max_clips, self.objective, self.max_query_seconds = config.max_clips, objective, max_query_seconds
+        self.video_encoder = VideoEncoder(inputs.video_dim, config)
+        self.text_encoder = Encoder(inputs.text_dim, MAX_WORDS, config)
+        self.trimmed, self.control = config.task == "trimmed", control(config.task, config.width)
 
     def examples(self, corpus: Corpus, rng: np.random.Generator) -> Iterable[Query]:
         return sample_queries(corpus, rng, self.max_clips, self.max_query_seconds, self.trimmed)
@@ -80,17 +83,19 @@ class ProtegeModel(Head):
         return clean(sentence)
 
     def query(self, batch: Batch) -> Tensor:
+        """Return the sentence's vector q [B, width]."""
         return masked_mean(self.text_encoder(batch.text.words, batch.text.mask), batch.text.mask)
 
     def loss(self, batch: Batch, target: Target) -> dict[str, Tensor]:
         clips, query = self.video_encoder(batch.video, batch.video_mask), self.query(batch)
         if self.control is not None:
             return {"span": cast(Tensor, self.control.loss(_encoded(batch, clips, query), target))}
-        if self.trimmed:  # the window is the moment, so only whole clips can be told apart
+        if self.trimmed:  # the window is the moment, so only whole clips can be told distances
             with full_precision():
-                pair = (functional.normalize(x.float()) for x in (query, masked_mean(clips, batch.video_mask)))
-                return {"clip": contrast(next(pair), next(pair), 1 / self.objective.logit_scale)}
-        label, terms, w = nearest_cell(target.window, batch.video_mask.sum(1)), {}, self.objective
+                video = functional.normalize(masked_mean(clips, batch.video_mask).float())
+                return {"clip": contrast(functional.normalize(query.float()), video, 1 / self.objective.logit_scale)}
+        label = nearest_cell(target.window, batch.video_mask.sum(1))
+        w, terms = self.objective, {}
         with full_precision():
             grid = Grid(clips, batch.video_mask, query)
             if w.ce:
@@ -104,25 +109,26 @@ class ProtegeModel(Head):
         return terms
 
     def encode(self, video: Tensor, mask: Tensor, stride: int) -> Tensor:
-        """Videos of any length [B, T, D] -> [B, T, width], averaged over windows that start every `stride`.
+        """Encode videos of any length [B, T, D] as [B, T, width], averaging windows that start every `stride`.
 
         Positions restart in each window. A video's last window is the first that reaches its end.
         """
         size, length = self.max_clips, video.shape[1]
         if length <= size:
             return self.video_encoder(video, mask)
-        places = _windows(torch.arange(length, device=video.device)[None], size, stride)  # [windows, size]
+        positions = _windows(torch.arange(length, device=video.device)[None], size, stride)  # [windows, size]
         real = _windows(mask, size, stride)
-        adds_clips = real[:, size - stride] | (places[:, 0] == 0).repeat(len(video))
-        encoded = self.video_encoder(_windows(video, size, stride), real | ~real[:, :1])
+        adds_clips = real[:, size - stride] | (positions[:, 0] == 0).repeat(len(video))  # [B * windows]
+        is_empty = ~real[:, :1]  # unmask such a window, or its softmax would be NaN
+        encoded = self.video_encoder(_windows(video, size, stride), real | is_empty)
         weights = (real & adds_clips[:, None])[..., None]
-        parts = torch.cat([encoded, torch.ones_like(encoded[..., :1])], dim=-1) * weights
+        parts = torch.cat([encoded, torch.ones_like(encoded[..., :1])], dim=-1) * weights  # the ones count windows
         parts = parts.reshape(len(video), -1, parts.shape[-1])
-        sums = parts.new_zeros(len(video), length, parts.shape[-1]).index_add(1, places.flatten(), parts)
+        sums = parts.new_zeros(len(video), length, parts.shape[-1]).index_add(1, positions.flatten(), parts)
         return sums[..., :-1] / sums[..., -1:].clamp(min=1)
 
     def predict(self, batch: Batch) -> Prediction:
-        """The grid alone: the best cell of any half-overlapping window."""
+        """Predict with the grid alone: the best cell of any half-overlapping window."""
         size, stride, videos = self.max_clips, self.max_clips // 2, len(batch.video)
         clips = self.encode(batch.video, batch.video_mask, stride)
         if self.control is not None:

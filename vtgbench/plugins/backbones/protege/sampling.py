@@ -18,7 +18,7 @@ STOP_WORDS = frozenset(
 
 
 def clean(sentence: str) -> str:
-    """Lower-case ASCII without punctuation or stop words. A sentence that would vanish is kept as it is."""
+    """Reduce a sentence to lower-case ASCII without punctuation or stop words, unless nothing would be left."""
     ascii_only = unicodedata.normalize("NFKD", sentence).encode("ascii", "ignore").decode().lower()
     return " ".join(word for word in re.findall(r"[a-z0-9]+", ascii_only) if word not in STOP_WORDS) or sentence
 
@@ -26,7 +26,7 @@ def clean(sentence: str) -> str:
 def sample_queries(
     corpus: Corpus, rng: np.random.Generator, max_clips: int, max_seconds: float, trimmed: bool = False
 ) -> Iterator[Query]:
-    """One query per video: a run of consecutive subtitles, in a random window of clips around it unless `trimmed`."""
+    """Yield a query per video: consecutive subtitles, in a random window of clips around them unless `trimmed`."""
     subtitles: dict[str, list[Query]] = defaultdict(list)
     for query in corpus.queries:
         subtitles[query.video].append(query)
@@ -35,6 +35,7 @@ def sample_queries(
             continue
         clips = corpus.length(video)
         step = video.duration / clips
+        # The query: a random first subtitle, and a random number of those after it that fit the limits.
         lines = lines[rng.integers(len(lines)) :]
         start = lines[0].windows[0][0]
         first = min(int(start / step), clips - 1)
@@ -43,6 +44,7 @@ def sample_queries(
         count = int(rng.integers(1, max(1, int((ends <= limit).sum())) + 1))
         end = min(float(ends[count - 1]), limit)
 
+        # The crop, in clips: a random size and offset that hold the query's clips, `first` to `stop`.
         stop = min(max(int(np.ceil(end / step - 1e-9)), first + 1), clips, first + max_clips)
         size = stop - first if trimmed else int(rng.integers(stop - first, min(max_clips, clips) + 1))
         offset = int(rng.integers(max(0, stop - size), min(first, clips - size) + 1))

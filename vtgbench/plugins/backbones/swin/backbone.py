@@ -20,6 +20,8 @@ FRAMES = 32
 
 
 class Swin(ClipBackbone):
+    """The base of the Video Swin backbones, which differ in size and weights."""
+
     size: ClassVar[Size]
     kinetics: ClassVar[str]  # torchvision's file
     imagenet: ClassVar[str]  # timm's model on the Hugging Face Hub
@@ -33,10 +35,17 @@ class Swin(ClipBackbone):
         decoder: Decoder = "pyav",
         precision: Precision = "auto",
     ) -> None:
+        """Settings:
+
+        weights: Kinetics-400's, the weaker ImageNet ones inflated to video, or a checkpoint file.
+        decoder: the library that reads the video files.
+        precision: auto is bf16 on a GPU that has it, and else fp32.
+        """
         self.weights, self.decoder, self.precision = weights, decoder, precision
 
     @cached_property
     def file(self) -> Path:
+        """The file of weights. It is fetched on first use."""
         if isinstance(self.weights, Path):
             return own_file(self.weights)
         return imagenet_file(self.imagenet) if self.weights == "imagenet" else kinetics_file(self.kinetics)
@@ -63,12 +72,22 @@ class Swin(ClipBackbone):
 
 
 class SwinT(Swin):
+    """Video Swin-T, frozen: a row of 768 values for each clip of 2.13 seconds.
+
+    "Video Swin Transformer", Liu et al., CVPR 2022.
+    """
+
     size = Size(96, (2, 2, 6, 2), (3, 6, 12, 24))
     kinetics = "swin3d_t-7615ae03.pth"
     imagenet = "timm/swin_tiny_patch4_window7_224.ms_in1k"
 
 
 class SwinB(Swin):
+    """Video Swin-B, frozen: a row of 1,024 values for each clip of 2.13 seconds.
+
+    "Video Swin Transformer", Liu et al., CVPR 2022.
+    """
+
     size = Size(128, (2, 2, 18, 2), (4, 8, 16, 32))
     kinetics = "swin3d_b_22k-7c6ae6fa.pth"  # from ImageNet-22K, as the paper's Kinetics-600 model is
     imagenet = "timm/swin_base_patch4_window7_224.ms_in22k_ft_in1k"

@@ -18,12 +18,14 @@ MASKED = -100.0  # what the published model adds between tokens that the cyclic 
 
 @dataclass(frozen=True)
 class Size:
+    """The width of a Swin, and the blocks and attention heads of each stage."""
+
     width: int
     depths: tuple[int, ...]
     heads: tuple[int, ...]
 
     def build(self) -> Any:
-        """torchvision's model, without its classifier."""
+        """Make torchvision's model, without its classifier."""
         try:
             from torchvision.models.video import SwinTransformer3d
         except (ImportError, RuntimeError) as error:  # the second comes of a build for another PyTorch
@@ -37,10 +39,10 @@ class Size:
 
 
 class ClipEncoder(nn.Module):
-    """uint8 [B, T, H, W, 3] -> float32 [B, D]: the last layer's mean over time and space."""
+    """Video Swin with its preprocessing and pooling."""
 
     def __init__(self, model: Any) -> None:
-        """It takes `model` over."""
+        """Take over torchvision's `model`, and replace its attention in place."""
         super().__init__()
         self.embed, self.stages, self.norm = model.patch_embed, model.features, model.norm
         for stage in self.stages[::2]:
@@ -49,6 +51,7 @@ class ClipEncoder(nn.Module):
         self._statistics: Tensor | None = None  # no buffer, which would be rounded to the weights' precision
 
     def forward(self, clips: Tensor) -> Tensor:
+        """Encode uint8 clips [B, T, H, W, 3] as float32 [B, D]: the last layer's mean over time and space."""
         if self._statistics is None:
             self._statistics = torch.tensor([MEAN, STD], device=clips.device).repeat(1, math.prod(PATCH))
         mean, std = self._statistics
@@ -60,13 +63,15 @@ class ClipEncoder(nn.Module):
 
 
 def _blocks(grid: Tensor, size: tuple[int, ...]) -> Tensor:
-    """[B, T, H, W, C] -> [B, T / t, H / h, W / w, t h w, C]."""
+    """Partition [B, T, H, W, C] into blocks of `size` (t, h, w): [B, T / t, H / h, W / w, t h w, C]."""
     for axis in (3, 2, 1):
         grid = grid.unflatten(axis, (-1, size[axis - 1]))
     return grid.permute(0, 1, 3, 5, 2, 4, 6, 7).flatten(4, 6)
 
 
 class Layout(NamedTuple):
+    """How the tokens of one input shape fall into windows."""
+
     order: Tensor  # [tokens]: window after window, with those that share a mask together
     inverse: Tensor
     counts: list[int]  # of windows with each mask
@@ -87,7 +92,7 @@ class WindowAttention(nn.Module):
         self._layouts: dict[torch.Size, Layout] = {}
 
     def forward(self, tokens: Tensor) -> Tensor:
-        """[B, T, H, W, C] to the same."""
+        """Apply attention within the windows of `tokens` [B, T, H, W, C]."""
         if tokens.shape not in self._layouts:
             self._layouts[tokens.shape] = self._layout(tokens)
         layout, attention = self._layouts[tokens.shape], self.attention
@@ -105,17 +110,17 @@ class WindowAttention(nn.Module):
         attention = self.attention
         window = tuple(map(min, sizes, attention.window_size))
         shifts = [shift * (size > w) for shift, size, w in zip(attention.shift_size, sizes, window, strict=True)]
-        places = torch.arange(batch * math.prod(sizes)).view(batch, *sizes, 1)
+        indices = torch.arange(batch * math.prod(sizes)).view(batch, *sizes, 1)
         # A token's region tells along which axes the shift has carried it round.
         time, row, column = (torch.arange(size) < shift for size, shift in zip(sizes, shifts, strict=True))
-        regions = (4 * time[:, None, None] + 2 * row[:, None] + column)[None, ..., None].expand_as(places)
-        places, regions = (
+        regions = (4 * time[:, None, None] + 2 * row[:, None] + column)[None, ..., None].expand_as(indices)
+        indices, regions = (
             _blocks(grid.roll([-shift for shift in shifts], (1, 2, 3)), window).reshape(-1, math.prod(window))
-            for grid in (places, regions)
+            for grid in (indices, regions)
         )
         kinds = regions[:, -1]  # a window's last token has gone round wherever any of its tokens has
         groups = [kinds == kind for kind in kinds.unique()]
-        order = torch.cat([places[group] for group in groups]).flatten().to(tokens.device)
+        order = torch.cat([indices[group] for group in groups]).flatten().to(tokens.device)
         patterns = torch.stack([regions[group][0] for group in groups])
         masks = MASKED * (patterns[:, None, :, None] != patterns[:, None, None])
         counts = [int(group.sum()) for group in groups]

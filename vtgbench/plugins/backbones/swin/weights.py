@@ -24,6 +24,7 @@ COMPUTED = "relative_position_index"
 
 
 def own_file(path: Path) -> Path:
+    """Return the user's checkpoint, or raise a `UserError` if it is not a file."""
     if not path.is_file():
         raise UserError(
             f"Swin's weights '{path}' are not a file. Set weights= to a checkpoint, kinetics400 or imagenet."
@@ -32,11 +33,15 @@ def own_file(path: Path) -> Path:
 
 
 def imagenet_file(model: str) -> Path:
+    """Return the weights of timm's 2D model, fetching them if need be."""
     return model_folder(model, needs=TIMM_FILE) / TIMM_FILE
 
 
 def kinetics_file(name: str) -> Path:
-    """In PyTorch's own cache, where torchvision would put it. Its name ends with the start of its SHA-256."""
+    """Return torchvision's checkpoint in PyTorch's own cache, fetching it if need be.
+
+    Its name ends with the start of its SHA-256.
+    """
     from huggingface_hub import constants
 
     path, address = Path(torch.hub.get_dir()) / "checkpoints" / name, f"{KINETICS_ADDRESS}/{name}"
@@ -60,28 +65,28 @@ def kinetics_file(name: str) -> Path:
 
 
 def read_weights(path: Path, wanted: Mapping[str, Tensor], *, inflate: bool) -> dict[str, Tensor]:
-    """Every tensor of the state dict `wanted`, from the file. Nothing keeps its random initialisation."""
+    """Read every tensor of the state_dict `wanted` from the file, so that none keeps its random initialisation."""
     found = {_renamed(key, timm=inflate): value for key, value in read_checkpoint(path).items()}
     if inflate:
         found = {key: _inflated(key, value) for key, value in found.items()}
     found |= {key: value for key, value in wanted.items() if key.endswith(COMPUTED)}
-    faults = [
+    problems = [
         f"it lacks {key}" if key not in found else f"its {key} is {list(found[key].shape)}, not {list(value.shape)}"
         for key, value in wanted.items()
         if key not in found or found[key].shape != value.shape
     ]
-    spare = found.keys() - wanted.keys()  # Swin-S holds all of Swin-T's tensors, and further blocks
-    faults += sorted(f"it also has {key}" for key in spare if key.startswith("features.") and "attn_mask" not in key)
-    if faults:
+    extra = found.keys() - wanted.keys()  # Swin-S holds all of Swin-T's tensors, and further blocks
+    problems += sorted(f"it also has {key}" for key in extra if key.startswith("features.") and "attn_mask" not in key)
+    if problems:
         raise UserError(
-            f"{path} is not a Video Swin of this size: {faults[0]}. swin-t takes Swin-T and swin-b Swin-B, with "
+            f"{path} is not a Video Swin of this size: {problems[0]}. swin-t takes Swin-T and swin-b Swin-B, with "
             "patches of 2 x 4 x 4 and windows of 8 x 7 x 7."
         )
     return {key: found[key] for key in wanted}
 
 
 def _renamed(key: str, *, timm: bool) -> str:
-    """timm counts a patch merging with the stage after it, and the video codebases with the stage before."""
+    """Return torchvision's key. timm counts a patch merging with the next stage, video codebases with the last."""
     key = key.removeprefix("backbone.")
     key = re.sub(r"^layers\.(\d)\.blocks", lambda stage: f"features.{2 * int(stage[1])}", key)
     key = re.sub(r"^layers\.(\d)\.downsample", lambda stage: f"features.{2 * int(stage[1]) + (-1 if timm else 1)}", key)
@@ -89,7 +94,7 @@ def _renamed(key: str, *, timm: bool) -> str:
 
 
 def _inflated(key: str, value: Tensor) -> Tensor:
-    """On a clip of equal frames, the inflated model gives what the 2D one gives for the frame."""
+    """Inflate a 2D weight, so that a clip of equal frames gives what the 2D model gives for the frame."""
     if key == "patch_embed.proj.weight":
         return value[:, :, None].repeat(1, 1, PATCH[0], 1, 1) / PATCH[0]
     return value.repeat(2 * WINDOW[0] - 1, 1) if key.endswith("relative_position_bias_table") else value

@@ -12,7 +12,7 @@ from vtgbench.api.digests import digest
 from vtgbench.errors import NotFetched
 from vtgbench.io.cache import cache_path, is_dry_run
 from vtgbench.io.progress import progress
-from vtgbench.plugins.datasets.shapes.film import film
+from vtgbench.plugins.datasets.shapes.render import write_video
 from vtgbench.plugins.datasets.shapes.script import FPS, NOVEL, Script, detect, write_script
 
 Size = Annotated[int, Interval(ge=1, le=100_000)]
@@ -20,18 +20,21 @@ NOVEL_SPLIT = "novel-composition"
 
 
 class Shapes(Dataset):
-    """Every event is a query, except in novel-composition, which asks only for its unseen combinations."""
+    """Generated videos of coloured shapes that move, for demos and tests. Nothing is downloaded.
+
+    Every event is a query, except in the split novel-composition, which asks only for its unseen combinations.
+    """
 
     splits = {"train": "train", "val": "val", "test": "test", NOVEL_SPLIT: "test"}
 
     def __init__(self, *, train_videos: Size = 240, test_videos: Size = 50) -> None:
-        """`test_videos` is the size of each of the other three splits."""
+        """`train_videos` is the size of the training split, and `test_videos` that of each of the other three."""
         self.scripts = {
             split: {
-                f"{split}-{number:05}": write_script(np.random.default_rng([place, number]), split == NOVEL_SPLIT)
+                f"{split}-{number:05}": write_script(np.random.default_rng([index, number]), split == NOVEL_SPLIT)
                 for number in range(train_videos if split == "train" else test_videos)
             }
-            for place, split in enumerate(self.splits)
+            for index, split in enumerate(self.splits)
         }
 
     def detail(self) -> str:
@@ -64,4 +67,4 @@ class Shapes(Dataset):
         if absent and is_dry_run():
             raise NotFetched(f"The run will generate {len(absent):,} videos.")
         for script in progress(absent, "Generating videos", "video"):
-            film(script, self._path(script))
+            write_video(script, self._path(script))

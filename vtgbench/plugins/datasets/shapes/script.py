@@ -40,6 +40,8 @@ DETECTOR_FPS, MISS_RATE, FALSE_RATE = 2, 0.2, 0.1
 
 @dataclass(frozen=True)
 class Event:
+    """One shape crossing the picture, and the query that describes it."""
+
     action: Action
     first: int  # frames
     stop: int
@@ -49,11 +51,14 @@ class Event:
 
     @property
     def window(self) -> tuple[float, float]:
+        """The event's start and end in seconds."""
         return self.first / FPS, self.stop / FPS
 
 
 @dataclass(frozen=True)
 class Script:
+    """The whole content of a video. Its `repr` names the video's file in the cache."""
+
     frames: int
     background: int  # a level of grey
     events: tuple[Event, ...]
@@ -65,23 +70,23 @@ def _pick(options: Sequence[Item], rng: np.random.Generator) -> Item:
 
 
 def write_script(rng: np.random.Generator, novel: bool) -> Script:
-    """Three to five events in turn. One is a distractor: it differs from another in a single word."""
+    """Draw three to five consecutive events. One is a distractor, which differs from another in a single word."""
     actions = [_pick(NOVEL if novel else FAMILIAR, rng)]
     actions.append(_pick([a for a in FAMILIAR if len(set(a) - set(actions[0])) == 1], rng))
     for _ in range(rng.integers(1, 4)):
         actions.append(_pick([action for action in FAMILIAR if action not in actions], rng))
     events, frame = [], 0
-    for place in rng.permutation(len(actions)):
+    for index in rng.permutation(len(actions)):
         first = frame + int(rng.integers(0, 2 * FPS))
         frame = first + int(rng.integers(2 * FPS, 4 * FPS + 1))
-        query = _pick(QUERY_FORMS, rng).format(*actions[place])
-        events.append(Event(actions[place], first, frame, rng.uniform(0.3, 0.7), rng.uniform(0.15, 0.2), query))
+        query = _pick(QUERY_FORMS, rng).format(*actions[index])
+        events.append(Event(actions[index], first, frame, rng.uniform(0.3, 0.7), rng.uniform(0.15, 0.2), query))
     frames = frame + int(rng.integers(0, 2 * FPS))
     return Script(frames, int(rng.integers(10, 50)), tuple(events), _narrate(events, frames / FPS, rng))
 
 
 def _narrate(events: list[Event], duration: float, rng: np.random.Generator) -> tuple[tuple[float, float, str], ...]:
-    """Like speech recognition on a how-to video: mistimed, now and then silent or wrong, and with chatter."""
+    """Imitate speech recognition on a how-to video: mistimed, now and then silent or wrong, and with chatter."""
     lines = []
     for event in events:
         if rng.random() < SILENT_RATE:
@@ -101,7 +106,7 @@ def _narrate(events: list[Event], duration: float, rng: np.random.Generator) -> 
 
 
 def detect(script: Script, rng: np.random.Generator) -> list[Detection]:
-    """Like a detector on single frames: it sees colour and shape but no motion, and misses and imagines things."""
+    """Imitate an object detector on single frames: it sees colour and shape but no motion, and makes mistakes."""
     found: list[Detection] = []
     for frame in range(0, script.frames, FPS // DETECTOR_FPS):
         seen = [e.action for e in script.events if e.first <= frame < e.stop and rng.random() > MISS_RATE]

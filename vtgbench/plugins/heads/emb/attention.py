@@ -26,13 +26,13 @@ class Attention(nn.Module):
         self.dropout = Dropout(dropout)
 
     def forward(self, x: Tensor, bias: Tensor, memory: Tensor | None = None, guided: Tensor | None = None) -> Tensor:
-        """`guided` stands in for `x` everywhere but the residual. With no `memory` this is self-attention."""
-        asking = x if guided is None else guided
-        memory = asking if memory is None else memory
+        """Let `x` [B, N, D] attend to `memory`, or else to itself. `guided` replaces `x` but for the residual."""
+        queries = x if guided is None else guided
+        memory = queries if memory is None else memory
         rate = self.dropout.rate if self.training else 0.0
         # A bias per query may mask a whole row, whose gradient the fused kernels get wrong.
         fused = bias.shape[2] == 1
-        context = attend(self.query(asking), self.key(memory), self.value(memory), bias, self.heads, rate, fused)
+        context = attend(self.query(queries), self.key(memory), self.value(memory), bias, self.heads, rate, fused)
         x = self.norm1(x + self.dropout(context))
         return self.norm2(x + self.dropout(self.feed_forward(x)))
 
@@ -48,10 +48,11 @@ class Guide(nn.Module):
         self.dropout = Dropout(dropout)
 
     def forward(self, left: Tensor, right: Tensor, x: Tensor) -> Tensor:
+        """Mix three inputs [B, N, D] into one."""
         width, _, kernel, _ = self.depthwise.shape
         if kernel == 1:
-            a, b, c = self.depthwise[:, 0, 0].T.contiguous()
-            mixed = torch.addcmul(torch.addcmul(a * left, b, right), c, x)
+            left_weight, right_weight, x_weight = self.depthwise[:, 0, 0].T.contiguous()
+            mixed = (left_weight * left).addcmul(right_weight, right).addcmul(x_weight, x)
         else:
             stacked = torch.stack([left, right, x], dim=2).permute(0, 3, 1, 2)  # channels stay last in memory
             mixed = functional.conv2d(stacked, self.depthwise, padding=(kernel // 2, 0), groups=width)[..., 0].mT
@@ -59,7 +60,7 @@ class Guide(nn.Module):
 
 
 class ContentGuided(nn.Module):
-    """Each frame is guided by the maximum over the frames before it, and over those after it."""
+    """Content-guided attention: a frame is guided by the maximum over the frames before it, and after it."""
 
     def __init__(self, width: int, heads: int, dropout: float) -> None:
         super().__init__()
@@ -67,10 +68,11 @@ class ContentGuided(nn.Module):
         self.attention = Attention(width, heads, dropout)
 
     def forward(self, frames: Tensor, mask: Tensor, bias: Tensor, memory: Tensor | None = None) -> Tensor:
+        """Update `frames` [B, T, D] by attention to `memory`, or else to themselves."""
         real = mask[..., None]
-        lowered = frames.masked_fill(~real, -torch.inf)
-        up_to = lowered.cummax(1).values
-        onwards = lowered.flip(1).cummax(1).values.flip(1).masked_fill(~real, 0)
+        masked = frames.masked_fill(~real, -torch.inf)
+        up_to = masked.cummax(1).values
+        onwards = masked.flip(1).cummax(1).values.flip(1).masked_fill(~real, 0)
         before = functional.pad(up_to[:, :-1], (0, 0, 1, 0)) * real
         after = functional.pad(onwards[:, 1:], (0, 0, 0, 1))
         frames = frames * real
@@ -78,7 +80,7 @@ class ContentGuided(nn.Module):
 
 
 class BoundaryGuided(nn.Module):
-    """Each proposal is guided by its first and last block of frames."""
+    """Boundary-guided attention: a proposal is guided by its first and last block of frames."""
 
     def __init__(self, width: int, heads: int, dropout: float) -> None:
         super().__init__()
@@ -88,5 +90,5 @@ class BoundaryGuided(nn.Module):
     def forward(
         self, proposals: Tensor, ends: tuple[Tensor, Tensor], bias: Tensor, memory: Tensor | None = None
     ) -> Tensor:
-        """Invalid proposals are left with values that nothing reads."""
+        """Update `proposals` [B, P, D], given their `ends`. Invalid ones are left with values that nothing reads."""
         return self.attention(proposals, bias, memory, self.guide(*ends, proposals))

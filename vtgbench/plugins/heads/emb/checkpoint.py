@@ -51,6 +51,7 @@ UNKNOWN_WORD = "embedding_net.word_emb.unk_vec"
 
 
 def adopt_emb(head: nn.Module, weights: Mapping[str, Tensor], encoder: TextEncoder | None) -> None:
+    """Load the authors' checkpoint into the head, and its vector for unknown words into GloVe."""
     load_renamed(head, weights, RENAMES, UNUSED)
     if not isinstance(encoder, GloVe) or UNKNOWN_WORD not in weights:
         raise UserError("Only checkpoints that were trained on GloVe can be read, with text=glove.")

@@ -24,6 +24,8 @@ class FrameStages(NamedTuple):
 
 
 class FrameEncoder(nn.Module):
+    """The frame branch: self-attention, cross-attention between frames and words, and self-attention again."""
+
     def __init__(self, width: int, heads: int, dropout: float) -> None:
         super().__init__()
         self.frames_first = ContentGuided(width, heads, dropout)
@@ -34,6 +36,7 @@ class FrameEncoder(nn.Module):
         self.words_last = Attention(width, heads, dropout)
 
     def forward(self, v0: Tensor, mask: Tensor, w0: Tensor, word_mask: Tensor) -> FrameStages:
+        """Encode the frames V0 [B, T, D] and the words W0 [B, L, D]."""
         frame_bias, word_bias = key_bias(mask), key_bias(word_mask)
         v1 = self.frames_first(v0, mask, frame_bias)
         w1 = self.words_first(w0, word_bias)
@@ -46,6 +49,8 @@ class FrameEncoder(nn.Module):
 
 
 class ProposalEncoder(nn.Module):
+    """The proposal branch: the same three stages, each guided by the frame branch's states."""
+
     def __init__(self, width: int, heads: int, dropout: float) -> None:
         super().__init__()
         self.proposals_first = BoundaryGuided(width, heads, dropout)
@@ -57,7 +62,7 @@ class ProposalEncoder(nn.Module):
     def forward(
         self, p0: Tensor, proposals: Proposals, stages: FrameStages, word_mask: Tensor
     ) -> tuple[Tensor, Tensor]:
-        """P3 [B, P, D] and Wp' [B, L, D]."""
+        """Encode the proposals P0 [B, P, D], and return P3 [B, P, D] and the words Wp' [B, L, D]."""
         bias, word_bias = key_bias(proposals.mask), key_bias(word_mask)
         p1 = self.proposals_first(p0, proposals.boundaries(stages.v0), bias)
         p2 = self.proposals_to_words(p1, proposals.boundaries(stages.v1), word_bias, stages.w1)

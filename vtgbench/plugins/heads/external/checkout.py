@@ -16,7 +16,7 @@ NAMES_KEPT = 100
 
 
 def state_of(checkout: Path, ignore: Sequence[Path]) -> dict[str, Any]:
-    """In a folder that git does not track, every file counts as untracked."""
+    """Describe a checkout: its commit, changes and untracked files. Outside git, every file counts as untracked."""
     if not _is_tracked(checkout):
         return {"commit": None, "changed": [], "changes": None} | _untracked(checkout, checkout.rglob("*"), ignore)
     changes = patch_of(checkout)
@@ -29,7 +29,7 @@ def state_of(checkout: Path, ignore: Sequence[Path]) -> dict[str, Any]:
 
 
 def patch_of(checkout: Path) -> bytes:
-    """The uncommitted changes to tracked files."""
+    """Return the uncommitted changes to tracked files, as a patch."""
     options = ("--binary", "--no-color", "--no-ext-diff", "--no-textconv", "--submodule=diff")
     return _git(checkout, "diff", *options, "HEAD") if _is_tracked(checkout) else b""
 

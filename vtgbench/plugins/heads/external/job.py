@@ -1,4 +1,4 @@
-"""A codebase's commands, in turn, and the files that they leave."""
+"""Runs a codebase's commands in turn, and finds the files that they write."""
 
 import glob
 import logging
@@ -22,20 +22,29 @@ TRAINED_FILE, TRAINED_FORMAT = "trained.json", 1
 OUR_VARIABLES = ("PYTHONPATH", "PYTHONHOME", "VIRTUAL_ENV", "VTGBENCH_")
 
 
+def _visible_device(gpu: int | None) -> str:
+    """Return the CUDA_VISIBLE_DEVICES that shows a command only this one of the GPUs that we see."""
+    if gpu is None:
+        return ""
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
+    return visible.split(",")[gpu] if visible else str(gpu)
+
+
 class Job:
+    """One run of a codebase: its train command, its predict command, or both."""
+
     def __init__(self, spec: Spec, values: Mapping[str, Any], gpu: int | None, folder: Path) -> None:
         """`values` are what the $names stand for."""
         self.spec, self.values, self.folder = spec, {name: str(value) for name, value in values.items()}, folder
         self.cwd = Path(self.values["here"], self._fill(spec.cwd))
         self.env = {name: value for name, value in os.environ.items() if not name.startswith(OUR_VARIABLES)}
-        visible = self.env.get("CUDA_VISIBLE_DEVICES")
-        self.env["CUDA_VISIBLE_DEVICES"] = "" if gpu is None else visible.split(",")[gpu] if visible else str(gpu)
+        self.env["CUDA_VISIBLE_DEVICES"] = _visible_device(gpu)
         self.env["PATH"] = os.pathsep.join([str(Path(self.values["python"]).parent), *os.get_exec_path()])
         self.env |= {"PYTHONDONTWRITEBYTECODE": "1", "PYTHONUNBUFFERED": "1"}
         self.env |= {name: self._fill(value) for name, value in spec.env.items()}
 
     def run(self) -> Path:
-        """Returns the predictions. A training that has finished is not repeated when predicting fails."""
+        """Run the commands and return the predictions file. A finished training is not repeated if predicting fails."""
         spec, marker = self.spec, self.folder / TRAINED_FILE
         if spec.train and spec.predict:
             if not marker.exists():
@@ -52,7 +61,7 @@ class Job:
         return written[0]
 
     def _stage(self, name: str, command: Sequence[str], pattern: str | None) -> list[Path]:
-        """The files that match `pattern` and that the command wrote, newest last. Older ones are another run's."""
+        """Run a command, and return the files that it wrote that match `pattern`, newest last."""
         # For a codebase that predicts only on the file that it was validated on.
         shutil.copyfile(self.values["val" if name == "train" and self.spec.predict else "test"], self.values["eval"])
         before, output = self._matches(pattern), self.folder / f"{name}.log"

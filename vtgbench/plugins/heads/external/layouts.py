@@ -23,7 +23,7 @@ LENGTH_CLASSES = ((0, 10), (10, 30), (30, 150))
 
 @dataclass(frozen=True)
 class Layout:
-    """Paths are relative to the folder that the commands work in."""
+    """Where a codebase expects its data, relative to the work folder, and the functions that write it."""
 
     write_queries: Callable[[Export, Sequence[Query], Path], None]
     write_features: Callable[[Export, Path], None]
@@ -36,16 +36,18 @@ class Layout:
     row_seconds: float | None = None
 
     def paths(self, work: Path) -> dict[str, Path]:
+        """Return the path of each exported file or folder, by the $name that commands use for it."""
         names = ("train", "val", "test", "features", "text_features")
-        return {name: work / place for name in names if (place := getattr(self, name))}
+        return {name: work / path for name in names if (path := getattr(self, name))}
 
     def write(self, export: Export, work: Path) -> None:
+        """Write the queries and features into the folder `work`."""
         paths = self.paths(work)
         for name in ("train", "val", "test"):
             self.write_queries(export, getattr(export, name), paths[name])
         self.write_features(export, paths["features"])
         if self.text_features:
-            _text_archives(export, paths["text_features"])
+            _write_text_npz(export, paths["text_features"])
 
 
 def _windows(export: Export, query: Query) -> list[Span]:
@@ -53,15 +55,12 @@ def _windows(export: Export, query: Query) -> list[Span]:
     return [(round(start, 6), round(end, 6)) for start, end in query.windows or whole]
 
 
-def _rated_lines(export: Export, queries: Sequence[Query], path: Path) -> None:
-    """Without ratings of its own, every row of a moment is rated a highlight."""
+def _write_qvhighlights(export: Export, queries: Sequence[Query], path: Path) -> None:
+    """Write QVHighlights' format. Where a query has no ratings, every row of its moments is rated a highlight."""
     records = []
     for query in queries:
-        duration, rows, windows = (
-            export.videos[query.video].duration,
-            export.lengths[query.video],
-            _windows(export, query),
-        )
+        duration, rows = export.videos[query.video].duration, export.lengths[query.video]
+        windows = _windows(export, query)
         relevant: set[int] = set()
         for start, end in windows:
             first = min(math.floor(start / duration * rows + 0.5), rows - 1)
@@ -77,15 +76,15 @@ def _rated_lines(export: Export, queries: Sequence[Query], path: Path) -> None:
 
 
 def _cover_lengths(records: Sequence[dict[str, Any]]) -> None:
-    """Moment-DETR's evaluator crashes unless some moment falls in each of its classes of length."""
+    """Add a dummy moment to each empty class of length, without which Moment-DETR's evaluator crashes."""
     lengths = [end - start for record in records for start, end in record["relevant_windows"]]
     for least, most in LENGTH_CLASSES:
         if not any(least < length <= most for length in lengths):
             records[0]["relevant_windows"].append((0, least + 2))
 
 
-def _by_video(export: Export, queries: Sequence[Query], path: Path) -> None:
-    """ActivityNet Captions' format, which has room for a query's first moment only."""
+def _write_activitynet(export: Export, queries: Sequence[Query], path: Path) -> None:
+    """Write ActivityNet Captions' format, which has room for a query's first moment only."""
     videos: dict[str, dict[str, Any]] = {}
     for query in queries:
         empty = {"duration": export.videos[query.video].duration, "timestamps": [], "sentences": []}
@@ -95,31 +94,31 @@ def _by_video(export: Export, queries: Sequence[Query], path: Path) -> None:
     write_json(path, videos, indent=None)
 
 
-def _listed(export: Export, queries: Sequence[Query], path: Path) -> None:
-    rows = [[q.video, export.videos[q.video].duration, _windows(export, q)[0], q.text] for q in queries]
-    write_json(path, rows, indent=None)
+def _write_lists(export: Export, queries: Sequence[Query], path: Path) -> None:
+    records = [[q.video, export.videos[q.video].duration, _windows(export, q)[0], q.text] for q in queries]
+    write_json(path, records, indent=None)
 
 
-def _archives(export: Export, folder: Path) -> None:
+def _write_npz(export: Export, folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     for name in progress(export.videos, "Exporting", "video"):
         np.savez(folder / f"{name}.npz", features=export.rows(name))
 
 
-def _text_archives(export: Export, folder: Path) -> None:
+def _write_text_npz(export: Export, folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     for query in progress([*export.test, *export.val, *export.train], "Exporting", "query"):
         words, sentence = export.text(query)
         np.savez(folder / f"qid{query.id}.npz", last_hidden_state=words, pooler_output=sentence)
 
 
-def _arrays(export: Export, folder: Path) -> None:
+def _write_npy(export: Export, folder: Path) -> None:
     write_json(folder / "feature_shapes.json", export.lengths, indent=None)
     for name in progress(export.videos, "Exporting", "video"):
         np.save(folder / f"{name}.npy", export.rows(name))
 
 
-def _hdf5(export: Export, path: Path) -> None:
+def _write_hdf5(export: Export, path: Path) -> None:
     with h5py.File(path, "w") as file:
         for name in progress(export.videos, "Exporting", "video"):
             file[f"{name}/c3d_features"] = export.rows(name)
@@ -128,8 +127,8 @@ def _hdf5(export: Export, path: Path) -> None:
 LAYOUTS = {
     # Its post-processing takes rows to last 2 s and videos to end by 150 s, whatever the options say.
     "moment-detr": Layout(
-        _rated_lines,
-        _archives,
+        _write_qvhighlights,
+        _write_npz,
         "data/video_features",
         train="data/train.jsonl",
         val="data/val.jsonl",
@@ -140,13 +139,13 @@ LAYOUTS = {
     ),
     # Its training keeps the checkpoint that is best on val_1.json, which it calls the test set.
     "vslnet": Layout(
-        _by_video,
-        _arrays,
+        _write_activitynet,
+        _write_npy,
         "data/features/activitynet/new",
         train="data/dataset/activitynet/train.json",
         val="data/dataset/activitynet/val_1.json",
         test="data/dataset/activitynet/val_2.json",
     ),
-    "2d-tan": Layout(_by_video, _hdf5, "data/sub_activitynet_v1-3.c3d.hdf5"),
-    "cpl": Layout(_listed, _hdf5, "data/features.hdf5"),
+    "2d-tan": Layout(_write_activitynet, _write_hdf5, "data/sub_activitynet_v1-3.c3d.hdf5"),
+    "cpl": Layout(_write_lists, _write_hdf5, "data/features.hdf5"),
 }

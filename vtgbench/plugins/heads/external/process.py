@@ -10,34 +10,35 @@ from pathlib import Path
 
 from vtgbench.api import RunError
 
-WARDEN = Path(__file__).with_name("process_supervisor.py")
+SUPERVISOR = Path(__file__).with_name("process_supervisor.py")
 TAIL_BYTES, TAIL_LINES = 4000, 12
 
 
 def run_command(arguments: Sequence[str], cwd: Path, env: Mapping[str, str], log: Path, hours: float) -> None:
-    order = {"arguments": list(arguments), "cwd": str(cwd), "env": dict(env)}
+    """Run a command under the supervisor, appending its output to `log`. Raise a `RunError` if it fails."""
+    command = {"arguments": list(arguments), "cwd": str(cwd), "env": dict(env)}
     with log.open("ab") as file:
         file.write(os.fsencode(f"$ {shlex.join(arguments)}\n"))
         file.flush()
-        # In a session of its own, the warden outlives the Ctrl-C that it has to clean up after.
-        warden = subprocess.Popen(
-            [sys.executable, "-P", WARDEN], stdin=subprocess.PIPE, stdout=file, stderr=file, start_new_session=True
+        # In a session of its own, the supervisor outlives the Ctrl-C that it has to clean up after.
+        supervisor = subprocess.Popen(
+            [sys.executable, "-P", SUPERVISOR], stdin=subprocess.PIPE, stdout=file, stderr=file, start_new_session=True
         )
-    assert warden.stdin is not None
+    assert supervisor.stdin is not None
     try:
-        with warden.stdin as pipe:
-            pipe.write(json.dumps(order).encode() + b"\n")
+        with supervisor.stdin as pipe:
+            pipe.write(json.dumps(command).encode() + b"\n")
             pipe.flush()
-            status = warden.wait(hours * 3600)
+            status = supervisor.wait(hours * 3600)
     except subprocess.TimeoutExpired:
-        raise RunError(f"The command was stopped at its limit, 'hours: {hours:g}'. {_ending(log)}") from None
+        raise RunError(f"The command was stopped at its limit, 'hours: {hours:g}'. {_log_tail(log)}") from None
     finally:
-        warden.wait()
+        supervisor.wait()
     if status:
-        raise RunError(f"The command ended with status {status}. {_ending(log)}")
+        raise RunError(f"The command ended with status {status}. {_log_tail(log)}")
 
 
-def _ending(log: Path) -> str:
+def _log_tail(log: Path) -> str:
     with log.open("rb") as file:
         file.seek(max(0, log.stat().st_size - TAIL_BYTES))
         lines = [line for line in file.read().decode(errors="replace").splitlines() if line.strip()]

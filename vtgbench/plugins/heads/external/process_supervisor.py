@@ -21,7 +21,7 @@ CANNOT_START = 127
 
 
 def _end_descendants() -> None:
-    """Asks first, so that the command can save its state. Those started in the meantime go in later rounds."""
+    """Send SIGTERM, so that the command can save its state, and then SIGKILL until no new process is left."""
     for end in (psutil.Process.terminate, *[psutil.Process.kill] * 3):
         descendants = psutil.Process().children(recursive=True)
         for process in descendants:
@@ -31,14 +31,15 @@ def _end_descendants() -> None:
 
 
 def main() -> int:
+    """Run the command that arrives on stdin, and return its exit status."""
     if sys.platform == "linux":  # orphans and daemons then become this process's children, where it finds them
         ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
-    order, stop = json.loads(sys.stdin.readline()), threading.Event()
+    command, stop = json.loads(sys.stdin.readline()), threading.Event()
     signal.signal(signal.SIGTERM, lambda *_: stop.set())
     try:
-        child = subprocess.Popen(order["arguments"], cwd=order["cwd"], env=order["env"], stdin=subprocess.DEVNULL)
+        child = subprocess.Popen(command["arguments"], cwd=command["cwd"], env=command["env"], stdin=subprocess.DEVNULL)
     except OSError as error:
-        print(f"Cannot start {order['arguments'][0]}: {error}")
+        print(f"Cannot start {command['arguments'][0]}: {error}")
         return CANNOT_START
 
     def listen() -> None:
@@ -49,7 +50,9 @@ def main() -> int:
     while (status := child.poll()) is None and not stop.wait(0.05):
         pass
     _end_descendants()
-    return 128 + signal.SIGTERM if status is None else status if status >= 0 else 128 - status
+    if status is None:
+        status = -signal.SIGTERM
+    return status if status >= 0 else 128 - status  # a shell's code for death by a signal
 
 
 if __name__ == "__main__":

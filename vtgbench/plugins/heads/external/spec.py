@@ -15,14 +15,14 @@ from vtgbench.errors import Problems, suggestion
 FORMAT = 1
 MAX_FILE_MB = 1
 MAX_ITEMS = 1000
-PLACES = ("python", "checkout", "here", "work", "train", "val", "test", "eval", "features", "text_features")
-VALUES = ("checkpoint", "video_dim", "text_dim", "seed", "device", "gpu")
+PATH_NAMES = ("python", "checkout", "here", "work", "train", "val", "test", "eval", "features", "text_features")
+VALUE_NAMES = ("checkpoint", "video_dim", "text_dim", "seed", "device", "gpu")
 
 Command = Annotated[tuple[str, ...], MinLen(1)]
 
 
 class Spec(BaseModel):
-    """Relative paths start at the file's own folder."""
+    """The keys of the YAML file. Relative paths start at the file's own folder."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
@@ -45,6 +45,7 @@ class Spec(BaseModel):
 
 
 def read_spec(path: Path) -> Spec:
+    """Read and validate the YAML file, or raise a `UserError` that names the line of each mistake."""
     try:
         root = yaml.compose(read_text(path, MAX_FILE_MB).replace(":\u00a0", ": "), yaml.BaseLoader)
     except yaml.MarkedYAMLError as error:
@@ -55,7 +56,7 @@ def read_spec(path: Path) -> Spec:
         raise UserError(f"{path} cannot be read as YAML: {str(error).splitlines()[0]}.") from None
     if not isinstance(root, yaml.MappingNode):
         raise UserError(f"{path} should hold lines of the form 'key: value'.")
-    places: dict[str, str] = {}
+    locations: dict[str, str] = {}
     values: dict[str, Any] = {}
     for name, node in root.value:
         where = f"{path}, line {name.start_mark.line + 1}: "
@@ -63,12 +64,12 @@ def read_spec(path: Path) -> Spec:
             raise UserError(f"{where}{key} is given twice.")
         if key not in Spec.model_fields:
             raise UserError(f"{where}Unknown key {key}. {suggestion(key, Spec.model_fields)}")
-        places[key], values[key] = where, _value(node, where)
+        locations[key], values[key] = where, _value(node, where)
     try:
         spec = Spec.model_validate(values)
     except ValidationError as error:
-        raise UserError(*(_complaint(dict(each), path, places) for each in error.errors())) from None
-    _check(spec, path, places)
+        raise UserError(*(_message(dict(each), path, locations) for each in error.errors())) from None
+    _check(spec, path, locations)
     return spec
 
 
@@ -79,7 +80,7 @@ def _text(node: yaml.Node, where: str) -> str:
 
 
 def _value(node: yaml.Node, where: str) -> Any:
-    """Everything stays text, so that an argument reaches the command as it was typed."""
+    """Convert a node to text, or a list or dict of texts, so that an argument reaches the command as typed."""
     if isinstance(node, yaml.ScalarNode):
         return _text(node, where)
     if len(node.value) > MAX_ITEMS:
@@ -89,36 +90,39 @@ def _value(node: yaml.Node, where: str) -> Any:
     return {_text(key, where): _text(item, where) for key, item in node.value}
 
 
-def _complaint(error: dict[str, Any], path: Path, places: dict[str, str]) -> str:
+def _message(error: dict[str, Any], path: Path, locations: dict[str, str]) -> str:
     key = str(error["loc"][0])
     if error["type"] == "missing":
         return f"{path} lacks the key '{key}'."
     if error["type"] == "tuple_type":
-        return f"{places[key]}{key} is a list of arguments, since no shell reads it: [$python, train.py, --seed, 0]."
+        return f"{locations[key]}{key} is a list of arguments, since no shell reads it: [$python, train.py, --seed, 0]."
     if key == "format":
-        return f"{places[key]}This vtgbench reads format {FORMAT}. Upgrade it."
-    return f"{places[key]}{key}: {error['msg'].replace('Input should', 'it should').split(', unable')[0]}."
+        return f"{locations[key]}This vtgbench reads format {FORMAT}. Upgrade it."
+    return f"{locations[key]}{key}: {error['msg'].replace('Input should', 'it should').split(', unable')[0]}."
 
 
-def _check(spec: Spec, path: Path, places: dict[str, str]) -> None:
+def _check(spec: Spec, path: Path, locations: dict[str, str]) -> None:
     problems = Problems()
     if not (spec.train or spec.predict):
         problems.append(f"{path} has no command. Give 'train', 'predict' or both.")
     if spec.checkpoint and not (spec.train and spec.predict):
-        problems.append(f"{places['checkpoint']}A checkpoint goes from 'train' to 'predict', so it takes both.")
+        problems.append(f"{locations['checkpoint']}A checkpoint goes from 'train' to 'predict', so it takes both.")
     for name in spec.links:
         if PurePath(name).is_absolute() or ".." in PurePath(name).parts or not PurePath(name).parts:
-            problems.append(f"{places['links']}The link '{name}' should be a relative path inside $work.")
-    problems += (f"{places['env']}'{name}' cannot name a variable." for name in spec.env if not name or "=" in name)
+            problems.append(f"{locations['links']}The link '{name}' should be a relative path inside $work.")
+    problems += (f"{locations['env']}'{name}' cannot name a variable." for name in spec.env if not name or "=" in name)
     for key in ("train", "checkpoint", "predict", "predictions", "cwd", "env"):
-        value = getattr(spec, key) or ()
-        known = {*PLACES, *VALUES} - (set() if spec.checkpoint and key == "predict" else {"checkpoint"})
-        known -= set() if spec.layout == "moment-detr" else {"text_features", "text_dim"}
-        for text in [value] if isinstance(value, str) else value.values() if isinstance(value, dict) else value:
+        known = {*PATH_NAMES, *VALUE_NAMES}
+        if key != "predict" or not spec.checkpoint:
+            known.remove("checkpoint")
+        if spec.layout != "moment-detr":
+            known -= {"text_features", "text_dim"}
+        value = list(spec.env.values()) if key == "env" else getattr(spec, key) or ()
+        for text in [value] if isinstance(value, str) else value:
             if not Template(text).is_valid():
-                problems.append(f"{places[key]}'{text}' has a $ that starts no name. Write $$ for the sign itself.")
+                problems.append(f"{locations[key]}'{text}' has a $ that starts no name. Write $$ for the sign itself.")
             problems += (
-                f"{places[key]}${name} means nothing here. Known: {', '.join(f'${x}' for x in sorted(known))}."
+                f"{locations[key]}${name} means nothing here. Known: {', '.join(f'${x}' for x in sorted(known))}."
                 for name in Template(text).get_identifiers()
                 if name not in known
             )

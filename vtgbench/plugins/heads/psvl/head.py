@@ -33,10 +33,10 @@ from vtgbench.io.ids import bare_id
 from vtgbench.nn.layers import pad_to
 from vtgbench.plugins.heads.psvl.localiser import BLOCKS, Localiser
 from vtgbench.plugins.heads.psvl.released import read_labels, read_reductions
-from vtgbench.plugins.heads.psvl.supervision import MADE_UP, Pseudo, PseudoSupervision
+from vtgbench.plugins.heads.psvl.supervision import PSEUDO_PREFIX, Pseudo, PseudoSupervision
 from vtgbench.plugins.text.learned import Learned
 
-WORDS = 10
+SENTENCE_LENGTH = 10  # words; sentences are cut or padded to it
 EMBEDDING = "query_encoder.embedding.weight"
 FIRST_WORD = 4  # in the authors' embedding, after padding, the unknown word and two unused marks
 RENAMES = [
@@ -65,6 +65,11 @@ RENAMES = [
 
 
 class PSVL(Head):
+    """PSVL: zero-shot. It generates moments and queries for unlabelled videos, and trains a regressor on them.
+
+    "Zero-shot Natural Language Video Localization", Nam et al., ICCV 2021.
+    """
+
     supervision = "none"
     graph_safe = True
     fit_in_state_dict = True
@@ -80,7 +85,16 @@ class PSVL(Head):
         labels: Path | None = None,
         reductions: Path | None = None,
     ) -> None:
-        """`labels` and `reductions` are files in the authors' format. They replace what is made here."""
+        """Settings:
+
+        width, dropout: the localiser's hidden size and dropout rate.
+        pseudo.clusters, .widths, .events: k-means clusters per video, the range of an event's width, and events kept.
+        pseudo.nouns, .verbs: the number of each in a pseudo-query. With .adjectives, test sentences keep theirs.
+        pseudo.detections, .detector, .noun_list: nouns come from this file, or else this model, or else the dataset.
+        pseudo.verb_corpus, .verb_model: verbs come from this text file, or else this masked language model.
+        labels: a file of pseudo-labels in the authors' format, to train on in place of generated ones.
+        reductions: the authors' file of test sentences reduced to verbs and nouns.
+        """
         super().__init__(inputs)
         self.localiser = Localiser(inputs.video_dim, inputs.text_dim, width, dropout)
         self.pseudo, self.labels, self.reductions = PseudoSupervision(pseudo), labels, reductions
@@ -107,17 +121,16 @@ class PSVL(Head):
         videos = {bare_id(video.id): video for video in corpus.videos}
         for number, (name, (start, end), words) in enumerate(read_labels(self.labels)):
             if video := videos.get(name):
-                yield Query(
-                    number, video.id, MADE_UP + " ".join(words), ((start * video.duration, end * video.duration),)
-                )
+                window = start * video.duration, end * video.duration
+                yield Query(number, video.id, PSEUDO_PREFIX + " ".join(words), (window,))
 
     @cached_property
     def _reduced(self) -> dict[tuple[str, ...], list[str]]:
         return read_reductions(self.reductions) if self.reductions else {}
 
     def rewrite(self, sentence: str) -> str:
-        if sentence.startswith(MADE_UP):
-            return sentence.removeprefix(MADE_UP)
+        if sentence.startswith(PSEUDO_PREFIX):
+            return sentence.removeprefix(PSEUDO_PREFIX)
         return " ".join(self._reduced.get(tuple(split_words(sentence))) or self.pseudo.reduce(sentence))
 
     def adopt(self, weights: Mapping[str, Tensor], encoder: TextEncoder | None) -> None:
@@ -125,17 +138,19 @@ class PSVL(Head):
             raise UserError("It needs text=learned, and the labels that give its words their order: head.labels=FILE.")
         load_renamed(self, weights, RENAMES, rf"^loc_regressor\.|^{EMBEDDING}")
         counts = Counter(word for label in read_labels(self.labels) for word in label.words)
-        if EMBEDDING not in weights or len(table := weights[EMBEDDING]) != FIRST_WORD + len(counts):
+        table = weights.get(EMBEDDING)
+        if table is None or len(table) != FIRST_WORD + len(counts):
             raise UserError(f"Its words are not the {len(counts)} of {self.labels}. Name the file it was trained on.")
         encoder.set_vocabulary(sorted(counts, key=counts.__getitem__))
         encoder.embedding.load_state_dict({"weight": torch.cat([table[: encoder.first_id], table[FIRST_WORD:]])})
 
     def padded_rows(self, batch: Batch) -> int:
-        """With no limit on the rows, there is padding as far as the convolutions reach."""
+        """Return the length that videos are padded to: the run's limit, or else as far as the convolutions reach."""
         return self.inputs.max_rows or batch.video.shape[1] + 2 * BLOCKS
 
     def locate(self, batch: Batch) -> tuple[Tensor, Tensor]:
-        words, mask = pad_to(batch.text.words, WORDS), pad_to(batch.text.mask, WORDS)
+        """Return the span [B, 2] and the temporal attention [B, T]."""
+        words, mask = pad_to(batch.text.words, SENTENCE_LENGTH), pad_to(batch.text.mask, SENTENCE_LENGTH)
         return self.localiser(batch.video, batch.video_mask, words, mask, self.padded_rows(batch))
 
     def loss(self, batch: Batch, target: Target) -> dict[str, Tensor]:
@@ -143,7 +158,8 @@ class PSVL(Head):
         rows, last_row = self.padded_rows(batch), batch.video_mask.sum(1) - 1
         # As in the authors' code, a span that reaches the last row takes in all the padding.
         first, last = (target.window * last_row[:, None]).long().unbind(1)
-        inside = range_mask(first.where(first < last_row, 0), last.where(last < last_row, rows - 1), rows)
+        first, last = torch.where(first < last_row, first, 0), torch.where(last < last_row, last, rows - 1)
+        inside = range_mask(first, last, rows)
         guided = -((pad_to(attention, rows) + 1e-8).log() * inside).sum(1) / inside.sum(1)
         return {"span": 2 * functional.smooth_l1_loss(span, target.window), "attention": guided.mean()}
 

@@ -11,18 +11,21 @@ from vtgbench.io.times import seconds
 
 
 class Label(NamedTuple):
+    """One of the authors' pseudo-labels."""
+
     video: str
     span: Span  # fractions of the duration
     words: list[str]
 
 
 def _words(record: dict[str, Any]) -> list[str]:
-    """A token such as "paper towels" stays one word."""
+    """Return a record's tokens. One such as "paper towels" stays one word."""
     tokens = [split_words(text_of(token, "token")) for token in list_of(record["tokens"], "tokens")]
     return ["-".join(word for word in words if word[0].isalnum()) or words[0] for words in tokens]
 
 
 def read_labels(path: Path) -> list[Label]:
+    """Read the authors' pseudo-labels."""
     labels = []
     for place, record in read_records(path, read_text(path)):
         with reading(path, place):
@@ -34,7 +37,7 @@ def read_labels(path: Path) -> list[Label]:
 
 
 def read_reductions(path: Path) -> dict[tuple[str, ...], list[str]]:
-    """By the words of the sentence."""
+    """Read the authors' test file: map each sentence's words to its verbs and nouns."""
     reductions = {}
     for place, record in read_records(path, read_text(path)):
         with reading(path, place):

@@ -19,17 +19,17 @@ from vtgbench.plugins.heads.psvl import verbs
 from vtgbench.plugins.heads.psvl.events import atomic_edges, composite_events
 from vtgbench.plugins.heads.psvl.nouns import Detector, read_detections
 
-MADE_UP = "\0"  # marks a pseudo-query, which is already verbs and nouns
+PSEUDO_PREFIX = "\0"  # marks a pseudo-query, which is already verbs and nouns
 
 
 @dataclass(frozen=True)
 class Pseudo:
-    """Nouns come from `detections`, or else `detector`, or else the dataset's own detections."""
+    """The settings `head.pseudo.*`, which PSVL's constructor explains."""
 
     clusters: Count = 5
     widths: tuple[Fraction, Fraction] = (0.15, 0.85)
     events: Count = 3  # for each video
-    nouns: Count = 5
+    nouns: Count = 5  # for each pseudo-query
     verbs: Whole = 3
     adjectives: bool = False  # keep them in test sentences, for detections that have them
     detections: Path | None = None
@@ -40,6 +40,8 @@ class Pseudo:
 
 
 class PseudoSupervision:
+    """Generates PSVL's training set, and reduces real sentences to the same form."""
+
     def __init__(self, settings: Pseudo) -> None:
         if settings.widths[0] > settings.widths[1]:
             raise UserError("head.pseudo.widths is the least and then the greatest width of an event.")
@@ -49,52 +51,60 @@ class PseudoSupervision:
         self.verb_model = settings.verb_model if settings.verbs and not settings.verb_corpus else None
 
     def check(self, dataset: Dataset) -> None:
+        """Raise a `UserError` unless there is a source of nouns and of verbs for this dataset."""
         for path in filter(None, [self.settings.detections, self.settings.verb_corpus]):
             if not path.is_file():
                 raise UserError(f"{path} is not a file. Correct the path.")
         videos = [video for split, role in dataset.splits.items() if role == "train" for video in dataset.videos(split)]
-        ways = "Name a file of detections with head.pseudo.detections=FILE"
+        advice = "Name a file of detections with head.pseudo.detections=FILE"
         if self.detector:
             dataset.prepare_videos()
             if not any(video.path and video.path.is_file() for video in videos):
                 raise UserError(
-                    f"PSVL finds its nouns in the training videos' frames, and no video is there. {ways}, or get "
+                    f"PSVL finds its nouns in the training videos' frames, and no video is there. {advice}, or get "
                     f"{dataset.video_source}. The authors' own pseudo-labels go in head.labels=FILE."
                 )
         elif not self.settings.detections and not any(map(dataset.detections, videos)):
-            raise UserError(f"This dataset has no detections for PSVL. {ways}, or a model with head.pseudo.detector=.")
+            raise UserError(
+                f"This dataset has no detections for PSVL. {advice}, or a model with head.pseudo.detector=."
+            )
         self.fingerprint()  # finds the models
 
     def fingerprint(self) -> dict[str, Any]:
+        """Return the digests of the models that pseudo-queries come from."""
         verb_model = self.verb_model and model_digest(model_folder(self.verb_model))
         return {"detector": self.detector and self.detector.digest, "verb_model": verb_model}
 
     def detail(self) -> str:
+        """Name the source of the nouns, for tables."""
         source = self.settings.detections or (self.detector and self.detector.name)
         return f"nouns from {Path(source).name}" if source else "the dataset's detections"
 
     def reduce(self, sentence: str) -> list[str]:
-        """A real sentence in a pseudo-query's form: lemmas, the verbs first."""
-        words, kinds = split_words(sentence), ("NN", "JJ") if self.settings.adjectives else ("NN",)
-        things = [lemma(word) for word, tag in zip(words, tags(words), strict=True) if tag.startswith(kinds)]
-        return (verbs.verbs_in(words) if self.settings.verbs else []) + things or words
+        """Reduce a real sentence to a pseudo-query's form: the lemmas of its verbs, and then of its nouns."""
+        words = split_words(sentence)
+        kinds = ("NN", "JJ") if self.settings.adjectives else ("NN",)
+        actions = verbs.verbs_in(words) if self.settings.verbs else []
+        nouns = [lemma(word) for word, tag in zip(words, tags(words), strict=True) if tag.startswith(kinds)]
+        return (actions + nouns) or words
 
     def examples(self, corpus: Corpus, rng: np.random.Generator) -> Iterator[Query]:
+        """Yield a pseudo-query for each sampled event in which something was detected."""
         settings, events = self.settings, []
-        for video, seen in zip(corpus.videos, self._detections(corpus), strict=True):
+        for video, detections in zip(corpus.videos, self._detections(corpus), strict=True):
             spans = composite_events(atomic_edges(corpus.rows(video), settings.clusters), settings.widths)
-            for place in rng.permutation(len(spans))[: settings.events]:
-                window = spans[place][0] * video.duration, spans[place][1] * video.duration
-                if nouns := _top_nouns(seen, window, settings.nouns):
+            for index in rng.permutation(len(spans))[: settings.events]:
+                window = spans[index][0] * video.duration, spans[index][1] * video.duration
+                if nouns := _top_nouns(detections, window, settings.nouns):
                     events.append((video.id, window, nouns))
         if not events:
             raise UserError(
                 "Nothing was detected in any event of a training video. Check the detections' ids and times."
             )
-        shares = self._verbs({noun for *_, nouns in events for noun in nouns}, corpus.device)
+        probabilities = self._verbs({noun for *_, nouns in events for noun in nouns}, corpus.device)
         for number, (name, window, nouns) in enumerate(events):
-            words = _draw_verbs((shares.get(noun, {}) for noun in nouns), settings.verbs, rng) + nouns
-            yield Query(number, name, MADE_UP + " ".join(words), (window,))
+            words = _draw_verbs((probabilities.get(noun, {}) for noun in nouns), settings.verbs, rng) + nouns
+            yield Query(number, name, PSEUDO_PREFIX + " ".join(words), (window,))
 
     def _detections(self, corpus: Corpus) -> Iterator[Sequence[Detection]]:
         if self.settings.detections:
@@ -112,27 +122,27 @@ class PseudoSupervision:
         else:
             yield from map(corpus.detections, corpus.videos)
 
-    def _verbs(self, nouns: set[str], device: str) -> verbs.Shares:
+    def _verbs(self, nouns: set[str], device: str) -> verbs.VerbProbabilities:
         if self.verb_model:
             return verbs.from_model(self.verb_model, nouns, device)
         corpus = self.settings.verb_corpus
         return verbs.from_corpus(corpus, nouns) if corpus and self.settings.verbs else {}
 
 
-def _top_nouns(seen: Sequence[Detection], window: Span, count: int) -> list[str]:
+def _top_nouns(detections: Sequence[Detection], window: Span, count: int) -> list[str]:
     scores: dict[str, float] = defaultdict(float)
-    for detection in seen:
+    for detection in detections:
         if window[0] <= detection.time <= window[1]:
             scores[detection.label] += detection.score
     best = sorted(scores, key=scores.__getitem__, reverse=True)[:count]
     return [lemma(word) for label in best for word in split_words(label)]
 
 
-def _draw_verbs(shares: Iterable[Mapping[str, float]], count: int, rng: np.random.Generator) -> list[str]:
+def _draw_verbs(probabilities: Iterable[Mapping[str, float]], count: int, rng: np.random.Generator) -> list[str]:
     weights: dict[str, float] = defaultdict(float)
-    for each in shares:
-        for verb, share in each.items():
-            weights[verb] += share
+    for each in probabilities:
+        for verb, probability in each.items():
+            weights[verb] += probability
     # Dividing by exponential noise and taking the largest is a draw without replacement.
     keys = {verb: weight / rng.exponential() for verb, weight in weights.items()}
     return sorted(keys, key=keys.__getitem__, reverse=True)[:count]

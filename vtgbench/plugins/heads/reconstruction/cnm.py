@@ -1,4 +1,4 @@
-"""CNM: Contrastive Negative sample Mining (Zheng et al., AAAI 2022)."""
+"""The CNM head."""
 
 from typing import Annotated, Any, ClassVar
 
@@ -14,6 +14,11 @@ MIN_WIDTH = 0.1
 
 
 class CNM(Trunk):
+    """CNM: weakly supervised, with one Gaussian proposal that must explain the sentence better than the rest does.
+
+    "Weakly Supervised Video Moment Localization with Contrastive Negative Sample Mining", Zheng et al., AAAI 2022.
+    """
+
     renames: ClassVar = [("^word_output", "fc_rec"), ("^box", "fc_mask_gen")]
 
     def __init__(
@@ -24,6 +29,11 @@ class CNM(Trunk):
         max_width: Annotated[float, Interval(gt=0, le=1)] = 1.0,
         **trunk: Any,
     ) -> None:
+        """It takes the settings that it shares with CPL, and these:
+
+        alpha: the sharpness of the Gaussian.
+        max_width: the widest proposal, as a fraction of the video.
+        """
         super().__init__(inputs, **trunk)
         self.alpha, self.max_width = alpha, max_width
         self.box = nn.Linear(self.width, 2)
@@ -33,20 +43,21 @@ class CNM(Trunk):
         return [Phase(self.reconstruction, trunk), Phase(self.contrast, list(self.box.parameters()), trains_text=False)]
 
     def propose(self, summary: Tensor) -> tuple[Tensor, Tensor]:
-        """Centre and width [B, 2], and their Gaussian [B, N]."""
+        """Return the proposal's centre and width [B, 2], and its Gaussian [B, N]."""
         centre, width = self.box(summary).float().sigmoid().split(1, dim=1)
         width = self.max_width * width
         weight = torch.exp(-self.alpha * ((self.times(summary.device) - centre) / width.clamp(min=MIN_WIDTH)) ** 2)
         return torch.cat([centre, width], dim=1), weight
 
     def reconstruction(self, batch: Batch, target: Target) -> dict[str, Tensor]:
+        """Return the first update's loss: reconstructing the words from the proposal and from the whole video."""
         x = self.project(batch)
         _, weight = self.propose(self.summary(x))
-        return {
-            "reconstruction": self.nll(x, torch.stack([weight, torch.ones_like(weight)]), self.dropout).sum(0).mean()
-        }
+        losses = self.nll(x, torch.stack([weight, torch.ones_like(weight)]), self.dropout)  # [2, B]
+        return {"reconstruction": losses.sum(0).mean()}
 
     def contrast(self, batch: Batch, target: Target) -> dict[str, Tensor]:
+        """Return the second update's loss: the proposal should beat the whole video, and what lies outside it."""
         with torch.no_grad():
             x = self.project(batch)
             summary = self.summary(x)

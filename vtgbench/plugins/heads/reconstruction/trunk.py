@@ -20,13 +20,13 @@ from vtgbench.nn.attention import key_bias
 from vtgbench.nn.layers import Dropout, gumbel
 from vtgbench.nn.vocabulary import WithVocabulary
 from vtgbench.plugins.heads.grammar import tags
-from vtgbench.plugins.heads.reconstruction.transformer import Drop, Stack
+from vtgbench.plugins.heads.reconstruction.transformer import CausalTransformer, DropoutFunction
 from vtgbench.plugins.heads.reconstruction.word_list import read_word_list
 from vtgbench.plugins.text.learned import Learned
 
 MAX_WORDS = 20
 CONTENT_TAGS = ("NN", "VB", "JJ", "RB")
-THINNING = 4  # the reconstruction sees every fourth row
+ROW_STRIDE = 4  # the reconstruction sees every fourth row
 SMOOTHING = 0.1
 WEIGHT_FLOOR = 1e-10
 REFERENCE_MARGIN, NEGATIVE_MARGIN = 0.1, 0.15
@@ -48,23 +48,25 @@ RENAMES = [
 
 
 class Projected(NamedTuple):
-    """S slots: the start vector, then the words. Slot t predicts word t + 1."""
+    """A batch at the model's width. The S slots are the start vector and the words; slot t predicts word t + 1."""
 
     rows: Tensor  # [B, rows, D], and any summary vector after them
     words: Tensor  # [B, S, D]
-    masked_words: Tensor  # [B, S, D], with a third of the words hidden
+    masked_words: Tensor  # [B, S, D], with a third of the words masked
     lengths: Tensor  # [B], in words
     targets: Tensor  # [B, S]
 
 
-def _positions(count: int, width: int, device: torch.device) -> Tensor:
-    """fairseq's code: all sines, then all cosines, and nothing for the first place."""
-    places, half = torch.arange(count, device=device)[:, None], width // 2
-    angles = places * torch.exp(torch.arange(half, device=device) * (-math.log(10000) / (half - 1)))
-    return torch.cat([angles.sin(), angles.cos()], dim=1) * (places > 0)
+def _fairseq_positions(count: int, width: int, device: torch.device) -> Tensor:
+    """Return fairseq's position code [count, width]: all sines, then all cosines, and zero at position 0."""
+    positions, half = torch.arange(count, device=device)[:, None], width // 2
+    angles = positions * torch.exp(torch.arange(half, device=device) * (-math.log(10000) / (half - 1)))
+    return torch.cat([angles.sin(), angles.cos()], dim=1) * (positions > 0)
 
 
 class Trunk(Head, WithVocabulary):
+    """The network of CPL and CNM, which proposes moments and reconstructs masked words from the video under them."""
+
     supervision = "weak"
     graph_safe = True
     fit_in_state_dict = True
@@ -78,22 +80,33 @@ class Trunk(Head, WithVocabulary):
         heads: Count = 4,
         layers: Count = 3,
         dropout: Rate = 0.1,
-        rows: Annotated[int, Ge(2 * THINNING)] = 200,
+        rows: Annotated[int, Ge(2 * ROW_STRIDE)] = 200,
         centred: bool = True,
         positions: bool = False,
         words: Count = 8000,
         word_list: Path | None = None,
     ) -> None:
-        """`words` is the size of the vocabulary, which is the commonest of the training set or of `word_list`."""
+        """Settings of both CPL and CNM:
+
+        width, heads, layers, dropout: the hidden size, attention heads, depth and dropout rate of both Transformers.
+        rows: a video is resampled to this many.
+        centred: resample at each row's centre. The authors' code shows the video half a row early.
+        positions: add position codes to the video in the proposal pass, which the authors do not.
+        words, word_list: the vocabulary is the commonest `words` of the training sentences, or of the file `word_list`.
+        """
         super().__init__(inputs)
         self.width, self.rows, self.centred, self.words, self.word_list = width, rows, centred, words, word_list
-        self.positions, self.pooled_rows = positions, rows
+        self.positions = positions
+        self.pooled_rows = rows
         self.dropout = Dropout(dropout)
         self.video_input = nn.Linear(inputs.video_dim, width)
         self.word_input = nn.Linear(inputs.text_dim, width)
         self.start = nn.Parameter(torch.zeros(inputs.text_dim))
         self.mask = nn.Parameter(torch.zeros(inputs.text_dim))
-        self.video_stack, self.word_stack = Stack(width, heads, layers), Stack(width, heads, layers)
+        self.video_stack, self.word_stack = (
+            CausalTransformer(width, heads, layers),
+            CausalTransformer(width, heads, layers),
+        )
         self.set_vocabulary([])
 
     def check(self) -> None:
@@ -109,18 +122,19 @@ class Trunk(Head, WithVocabulary):
         self.set_vocabulary(known[: self.words])
 
     def annotate(self, sentences: Sequence[str]) -> dict[str, list[np.ndarray]]:
-        """Of the words in the vocabulary: their places, ids and log-odds of being hidden.
+        """List each sentence's words that are in the vocabulary: their positions, ids and log-odds of being masked.
 
-        `noise` decides which are hidden in prediction. It is drawn from the sentence, and so is always the same.
+        `noise` decides which are masked in prediction. It is seeded by the sentence, and so is always the same.
         """
-        columns: dict[str, list[np.ndarray]] = {"places": [], "ids": [], "odds": [], "noise": []}
+        columns: dict[str, list[np.ndarray]] = {"positions": [], "ids": [], "log_odds": [], "noise": []}
         for words in map(split_words, sentences):
-            places = [place for place, word in enumerate(words) if word in self.ids][:MAX_WORDS] or [0]
-            kept = [words[place] for place in places]
+            positions = [index for index, word in enumerate(words) if word in self.ids][:MAX_WORDS] or [0]
+            kept = [words[index] for index in positions]
             rng = np.random.RandomState(zlib.crc32(" ".join(kept).encode(errors="replace")))
-            columns["places"].append(np.array(places))
+            columns["positions"].append(np.array(positions))
             columns["ids"].append(np.array([self.ids.get(word, 0) for word in kept]))
-            columns["odds"].append(np.array([1 + any(x in tag for x in CONTENT_TAGS) for tag in tags(kept)], "f4"))
+            is_content = [any(kind in tag for kind in CONTENT_TAGS) for tag in tags(kept)]
+            columns["log_odds"].append(1 + np.array(is_content, "f4"))
             columns["noise"].append(rng.gumbel(size=len(kept)).astype("f4"))
         return columns
 
@@ -130,40 +144,46 @@ class Trunk(Head, WithVocabulary):
         load_renamed(self, weights, [*RENAMES, *self.renames])
 
     def video_rows(self, batch: Batch) -> Tensor:
+        """Return the video resampled to [B, rows, video_dim]."""
         return stretch(batch.video, batch.video_mask, self.rows, self.centred)
 
     def project(self, batch: Batch) -> Projected:
-        odds = batch.extras["odds"]
-        lengths = (odds > 0).sum(1)
-        words = take(batch.text.words, batch.extras["places"].clamp(max=batch.text.words.shape[1] - 1))
+        """Project the video and the sentence to the model's width, and mask a third of the words."""
+        log_odds = batch.extras["log_odds"]  # [B, L], 0 on padding
+        lengths = (log_odds > 0).sum(1)
+        words = take(batch.text.words, batch.extras["positions"].clamp(max=batch.text.words.shape[1] - 1))
         words = self.word_input(self.dropout(torch.cat([self.start.expand(len(words), 1, -1), words], dim=1)))
+
         # The largest log-odds under Gumbel noise are a draw without replacement.
-        keys = (odds + (gumbel(odds) if self.training else batch.extras["noise"])).masked_fill(odds == 0, -torch.inf)
-        hidden = (keys[:, None] > keys[..., None]).sum(-1) < (lengths[:, None] // 3).clamp(min=1)
-        masked = torch.where(functional.pad(hidden, (1, 0))[..., None], self.word_input(self.mask), words)
-        positions = _positions(words.shape[1], self.width, words.device)
+        noise = gumbel(log_odds) if self.training else batch.extras["noise"]
+        keys = (log_odds + noise).masked_fill(log_odds == 0, -torch.inf)
+        ranks = (keys[:, None] > keys[..., None]).sum(-1)
+        is_masked = functional.pad(ranks < (lengths[:, None] // 3).clamp(min=1), (1, 0))
+        masked_words = torch.where(is_masked[..., None], self.word_input(self.mask), words)
+
+        positions = _fairseq_positions(words.shape[1], self.width, words.device)
         rows = self.video_input(self.dropout(self.video_rows(batch)))
-        return Projected(
-            rows, words + positions, masked + positions, lengths, functional.pad(batch.extras["ids"], (0, 1))
-        )
+        targets = functional.pad(batch.extras["ids"], (0, 1))
+        return Projected(rows, words + positions, masked_words + positions, lengths, targets)
 
     def summary(self, x: Projected) -> Tensor:
-        """[B, D]: the proposal pass."""
+        """Run the proposal pass, and return the state [B, D] that proposals are predicted from."""
         memory = self.word_stack.encode(x.words, self.dropout)
         bias = key_bias(length_mask(x.lengths + 1, x.words.shape[1]))
         # The authors' rows know their order from the causal mask alone. The reconstruction never gets positions,
-        # or the proposal's place could tell it the hidden words.
-        rows = x.rows + _positions(x.rows.shape[1], self.width, bias.device) if self.positions else x.rows
+        # or the proposal's position could tell it the masked words.
+        rows = x.rows + _fairseq_positions(x.rows.shape[1], self.width, bias.device) if self.positions else x.rows
         return self.video_stack.summarise(rows, self.rows, self.dropout, memory, bias)
 
     def times(self, device: torch.device) -> Tensor:
-        """Of the rows that the reconstruction sees."""
-        return torch.linspace(0, 1, self.rows // THINNING, device=device)
+        """Return the times [N] of the rows that the reconstruction sees, as fractions of the video."""
+        return torch.linspace(0, 1, self.rows // ROW_STRIDE, device=device)
 
-    def nll(self, x: Projected, weights: Tensor, drop: Drop, batch_free: bool = False) -> Tensor:
-        """Weights over `times` [P, B, N] -> [P, B]: the loss of reconstructing the words under each.
+    def nll(self, x: Projected, weights: Tensor, drop: DropoutFunction, always_end_mark: bool = False) -> Tensor:
+        """Return the loss [P, B] of reconstructing the words from the video under P weightings [P, B, N] of `times`.
 
-        The authors also ask for an end mark, of all sentences but the batch's longest. `batch_free` asks it of all.
+        The authors also ask for an end mark after every sentence but the batch's longest. `always_end_mark` asks it
+        of all, so that the loss does not depend on the batch.
         """
         count = weights.shape[-1]
         picked = torch.arange(count, device=weights.device) * (self.rows - 1) // (count - 1)
@@ -172,5 +192,6 @@ class Trunk(Head, WithVocabulary):
         logits = self.word_output(self.word_stack.decode(x.masked_words, drop, memory, bias)).float()
         targets = x.targets.repeat(len(weights), 1).flatten()
         losses = functional.cross_entropy(logits.flatten(0, 1), targets, reduction="none", label_smoothing=SMOOTHING)
-        slots = x.lengths + 1 if batch_free else torch.minimum(x.lengths + 1, x.lengths.max())
-        return (losses.view(len(weights), *x.targets.shape) * length_mask(slots, x.targets.shape[1])).sum(-1) / slots
+        slots = x.lengths + 1 if always_end_mark else torch.minimum(x.lengths + 1, x.lengths.max())
+        losses = losses.view(len(weights), *x.targets.shape)  # [P, B, S]
+        return (losses * length_mask(slots, x.targets.shape[1])).sum(-1) / slots

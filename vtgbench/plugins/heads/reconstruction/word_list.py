@@ -10,14 +10,14 @@ from vtgbench.io.checkpoints import Inert
 
 
 class _CountsOnly(pickle.Unpickler):
-    """Imports nothing and calls nothing that the file names: every object but the counts becomes a blank."""
+    """An unpickler that imports and calls nothing that the file names. All objects but the counts become `Inert`."""
 
     def find_class(self, module: str, name: str) -> type:
         return dict if (module, name) == ("collections", "Counter") else Inert
 
 
 def read_word_list(path: Path) -> list[str]:
-    """The commonest first: the authors' glove.pkl, or a text file with a word on each line."""
+    """Read words, commonest first, from the authors' glove.pkl or from a text file with one on each line."""
     if path.suffix.lower() != ".pkl":
         words = read_text(path, 64).split()
         if not words or len(set(words)) < len(words):

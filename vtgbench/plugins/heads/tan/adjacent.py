@@ -16,7 +16,7 @@ from vtgbench.plugins.heads.tan.winograd import PATCH, TILE, TiledConvolution, b
 
 
 def _counts(mask: np.ndarray, reach: int) -> np.ndarray:
-    """How many cells of the mask lie within `reach` of each cell."""
+    """Count the cells of the mask that lie within `reach` of each cell."""
     counts = np.pad(mask.astype(int), reach)
     for axis in (0, 1):
         counts = sliding_window_view(counts, 2 * reach + 1, axis).sum(-1)
@@ -24,20 +24,22 @@ def _counts(mask: np.ndarray, reach: int) -> np.ndarray:
 
 
 def _cover(needed: np.ndarray) -> np.ndarray:
-    """The corners [2, tiles] of the fewest tiles of one lattice that hold the needed cells."""
+    """Return the corners [2, tiles] of the fewest tiles of one lattice that hold the needed cells."""
     cells = np.argwhere(needed)
     lattices = (np.unique((cells - shift) // TILE, axis=0) * TILE + shift for shift in np.ndindex(TILE, TILE))
     return min(lattices, key=len).T
 
 
 def _squares(corners: np.ndarray, side: int) -> tuple[np.ndarray, np.ndarray]:
-    """The rows and columns [side^2, tiles] of the squares at these corners."""
+    """Return the map coordinates [side^2, tiles] of the squares at these corners."""
     rows, columns = np.indices((side, side)).reshape(2, -1, 1) + corners[:, None]
     return rows, columns
 
 
 class Layer(nn.Module):
-    shares: Tensor
+    """A convolution over the map, divided by the number of live cells under the kernel, and a ReLU."""
+
+    shares: Tensor  # for each output cell, 1 / the number of live cells under the kernel; 0 if it is not needed
 
     def __init__(self, width: int, kernel: int, patches: np.ndarray, shares: np.ndarray) -> None:
         super().__init__()
@@ -45,10 +47,13 @@ class Layer(nn.Module):
         self.register_buffer("shares", torch.tensor([0, *shares.flat]).float().view(-1, 1, 1), persistent=False)
 
     def forward(self, cells: Tensor) -> Tensor:
+        """Map one list of cells [1 + cells, B, C] to the next."""
         return self.convolution(cells).mul_(self.shares).relu_()
 
 
 class AdjacentNetwork(nn.Module):
+    """The stack of convolutions, with the tiles of each layer worked out in advance."""
+
     outputs: Tensor
 
     def __init__(self, cells: np.ndarray, width: int, kernel: int, layers: int) -> None:
@@ -56,14 +61,14 @@ class AdjacentNetwork(nn.Module):
         super().__init__()
         reach, margin = kernel // 2, kernel // 2 * (layers + 2) + 2 * PATCH
         valid_cells = tuple(cells.T + margin)
-        listed = np.zeros([cells.max() + 1 + 2 * margin] * 2, np.int64)  # each cell's place in the list; 0 for none
+        listed = np.zeros([cells.max() + 1 + 2 * margin] * 2, np.int64)  # each cell's index in the list; 0 for none
         listed[valid_cells] = 1 + np.arange(len(cells))
         live = valid = listed > 0
         self.layers = nn.Sequential()
         for remaining in reversed(range(layers)):
             counts = _counts(live, reach)
-            live = counts > 0
-            needed = live & (_counts(valid, reach * remaining) > 0)
+            live = counts > 0  # cells that can be non-zero after this layer
+            needed = live & (_counts(valid, reach * remaining) > 0)  # and that can still reach a valid cell
             corners = _cover(needed)
             shifts = np.array(list(itertools.product(range(blocks(kernel)), repeat=2))) * TILE - reach
             patches = np.stack([listed[_squares(corners + shift[:, None], PATCH)] for shift in shifts])
@@ -74,6 +79,6 @@ class AdjacentNetwork(nn.Module):
         self.register_buffer("outputs", torch.from_numpy(listed[valid_cells]), persistent=False)
 
     def forward(self, moments: Tensor) -> Tensor:
-        """[B, P, C] -> [B, P, C]."""
+        """Convolve the moments [B, P, C] into [B, P, C]."""
         cells = functional.pad(moments.transpose(0, 1), (0, 0, 0, 0, 1, 0))
         return self.layers(cells).index_select(0, self.outputs).transpose(0, 1)

@@ -13,7 +13,7 @@ from vtgbench.api import Batch, Count, Fraction, Head, Inputs, Prediction, Targe
 from vtgbench.api.renaming import load_renamed
 from vtgbench.api.spans import cell_edges, iou, stretch, take
 from vtgbench.plugins.heads.tan.adjacent import AdjacentNetwork
-from vtgbench.plugins.heads.tan.moments import Moments
+from vtgbench.plugins.heads.tan.moments import MomentMap
 
 RENAMES = [
     ("^video_input", "frame_layer.vis_conv"),
@@ -28,6 +28,11 @@ NO_WORD = "unknownword0"  # in no list of word vectors
 
 
 class TAN(Head):
+    """2D-TAN: lays all candidate moments on a 2D map, and scores them with convolutions over their neighbours.
+
+    "Learning 2D Temporal Adjacent Networks for Moment Localization with Natural Language", Zhang et al., AAAI 2020.
+    """
+
     graph_safe = True
     fit_in_state_dict = True
     cells: Tensor
@@ -47,8 +52,18 @@ class TAN(Head):
         max_iou: Fraction = 1.0,
         authors_words: Literal["no", "yes", "but-the-full-stop"] = "no",
     ) -> None:
+        """Settings:
+
+        width: the hidden size.
+        rows, clips: a video is resampled to `rows`, which are averaged into `clips`, the side of the map.
+        centred: resample at each row's centre. The authors' code shows the video half a row early.
+        variant: whether a moment's features are max-pooled or convolved from its clips.
+        kernel, layers: the size and number of the convolutions over the map.
+        min_iou, max_iou: the IoUs with the label at which a moment's target is 0 and 1.
+        authors_words: split sentences at spaces alone, as the authors do, perhaps after dropping the full stop.
+        """
         super().__init__(inputs)
-        if clips & (clips - 1) or rows % clips:
+        if clips.bit_count() != 1 or rows % clips:
             raise UserError(f"head.clips must be a power of two that divides head.rows ({rows}), and is {clips}.")
         if kernel % 2 == 0 or min_iou >= max_iou:
             raise UserError("2D-TAN needs an odd head.kernel, and head.min_iou below head.max_iou.")
@@ -56,7 +71,7 @@ class TAN(Head):
         self.min_iou, self.max_iou = min_iou, max_iou
         self.pooled_rows = clips
         self.video_input = nn.Linear(inputs.video_dim, width)
-        self.moments = Moments(clips, width, variant == "conv")
+        self.moments = MomentMap(clips, width, variant == "conv")
         self.lstm = nn.LSTM(inputs.text_dim, width, 3, batch_first=True)
         self.sentence_output = nn.Linear(width, width)
         self.moment_output = nn.Linear(width, width)
@@ -65,10 +80,11 @@ class TAN(Head):
         self.register_buffer("cells", torch.from_numpy(self.moments.cells), persistent=False)
 
     def rewrite(self, sentence: str) -> str:
-        """The authors split at spaces alone, so a word with punctuation on it has no vector."""
+        """Under `authors_words`, make a word unknown if it has punctuation attached, as splitting at spaces does."""
         if self.authors_words == "no":
             return sentence
-        sentence = sentence.strip().removesuffix("." if self.authors_words == "but-the-full-stop" else "")
+        if self.authors_words == "but-the-full-stop":
+            sentence = sentence.strip().removesuffix(".")
         return " ".join(word if re.fullmatch(r"\w+([-/]\w+)*|\W", word) else NO_WORD for word in sentence.split())
 
     def adopt(self, weights: Mapping[str, Tensor], encoder: TextEncoder | None) -> None:
@@ -77,17 +93,18 @@ class TAN(Head):
         load_renamed(self, weights, RENAMES)
 
     def logits(self, batch: Batch) -> Tensor:
-        """[B, P], for the valid cells."""
+        """Return the logits [B, P] of the P moments in `cells`."""
         rows = stretch(self.video_input(batch.video).relu(), batch.video_mask, self.rows, self.centred)
-        moments = self.moment_output(self.moments(rows.unflatten(1, (self.clips, -1)).mean(2)))
-        last_state = take(self.lstm(batch.text.words)[0], batch.text.mask.sum(1, keepdim=True) - 1)
+        clips = rows.unflatten(1, (self.clips, -1)).mean(2)  # [B, N, D]
+        moments = self.moment_output(self.moments(clips))  # [B, P, D]
+        last_state = take(self.lstm(batch.text.words)[0], batch.text.mask.sum(1, keepdim=True) - 1)  # [B, 1, D]
         fused = functional.normalize((self.sentence_output(last_state) * moments).float(), dim=-1)
         return self.score(self.adjacent(fused))[..., 0].float()
 
     def loss(self, batch: Batch, target: Target) -> Tensor:
         overlaps = iou(cell_edges(self.cells) / self.clips, target.window[:, None])
-        wanted = ((overlaps - self.min_iou) / (self.max_iou - self.min_iou)).clamp(0, 1)
-        return functional.binary_cross_entropy_with_logits(self.logits(batch), wanted)
+        scaled_iou = ((overlaps - self.min_iou) / (self.max_iou - self.min_iou)).clamp(0, 1)
+        return functional.binary_cross_entropy_with_logits(self.logits(batch), scaled_iou)
 
     def predict(self, batch: Batch) -> Prediction:
         logits = self.logits(batch)

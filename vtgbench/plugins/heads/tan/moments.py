@@ -18,37 +18,44 @@ class Diagonal(NamedTuple):
     kernel: int
     stride: int
     scale: int
-    place: int  # within its scale
+    offset: int  # within its scale
 
 
 def diagonals(clips: int) -> list[Diagonal]:
+    """List the diagonals of a map of this many clips, from the shortest moments to the longest."""
     found = [Diagonal(1, 1, 1, 1, 0, 0)]
     while (last := found[-1]).length < clips:
         if last.length == DENSE_LENGTHS * last.step:
             found.append(Diagonal(last.length + 2 * last.step, 2 * last.step, 3, 2, last.scale + 1, 0))
         else:
-            found.append(Diagonal(last.length + last.step, last.step, 2, 1, last.scale, last.place + 1))
+            found.append(Diagonal(last.length + last.step, last.step, 2, 1, last.scale, last.offset + 1))
     return found
 
 
-class Moments(nn.Module):
+class MomentMap(nn.Module):
+    """Builds the features of the P candidate moments, whose first and last clips are `cells` [P, 2]."""
+
     def __init__(self, clips: int, width: int, convolve: bool) -> None:
         super().__init__()
         self.diagonals = diagonals(clips)
         self.cells = np.array(
-            [(i, i + each.length - 1) for each in self.diagonals for i in range(0, clips - each.length + 1, each.step)]
+            [
+                (i, i + diagonal.length - 1)
+                for diagonal in self.diagonals
+                for i in range(0, clips - diagonal.length + 1, diagonal.step)
+            ]
         )
         self.layers = nn.ModuleDict(
-            {f"{d.scale}_{d.place}": nn.Conv1d(width, width, d.kernel, d.stride) for d in self.diagonals if convolve}
+            {f"{d.scale}_{d.offset}": nn.Conv1d(width, width, d.kernel, d.stride) for d in self.diagonals if convolve}
         )
 
     def forward(self, clips: Tensor) -> Tensor:
-        """[B, N, C] -> [B, P, C], in the order of `cells`."""
+        """Pool or convolve the clips [B, N, D] into moments [B, P, D]."""
         x, parts = clips.mT, []
-        for each in self.diagonals:
+        for diagonal in self.diagonals:
             if self.layers:
-                x = self.layers[f"{each.scale}_{each.place}"](x)
+                x = self.layers[f"{diagonal.scale}_{diagonal.offset}"](x)
             else:
-                x = functional.max_pool1d(x, each.kernel, each.stride)
+                x = functional.max_pool1d(x, diagonal.kernel, diagonal.stride)
             parts.append(x.mT)
         return torch.cat(parts, dim=1)

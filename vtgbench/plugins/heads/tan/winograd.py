@@ -4,6 +4,8 @@ A tile of 4 x 4 outputs takes 64 products per pair of channels where the direct 
 is a sum of 5 x 5 ones that lie four cells apart. Maps are lists of cells [1 + cells, B, C], whose first is zero.
 """
 
+import math
+
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -19,7 +21,7 @@ TILES_AT_ONCE_ON_CPU = 256  # counted over the batch; this bounds the memory tha
 
 
 def transforms() -> tuple[Tensor, Tensor, Tensor]:
-    """For flattened squares: patch -> products [64, 64], kernel -> products [64, 25], products -> tile [16, 64]."""
+    """Return the matrices from a flat patch [64, 64] and kernel [64, 25] to products, and on to a tile [16, 64]."""
 
     def evaluation(degree: int) -> np.ndarray:
         return np.vstack([np.vander(POINTS, degree, increasing=True), np.eye(degree)[-1]])
@@ -34,7 +36,7 @@ def _mix(matrix: Tensor, values: Tensor) -> Tensor:
 
 
 class _TiledConvolution(torch.autograd.Function):
-    """Keeps only its inputs for the backward pass; their transforms are several times as large."""
+    """The convolution, saving only its inputs for the backward pass: their transforms are several times as large."""
 
     @staticmethod
     def forward(ctx: FunctionCtx, cells: Tensor, kernels: Tensor, patches: Tensor, *matrices: Tensor) -> Tensor:
@@ -45,46 +47,46 @@ class _TiledConvolution(torch.autograd.Function):
         output = listed[1:].unflatten(0, (TILE**2, -1))
         for kernel, index in zip(kernels, patches, strict=True):
             weights = _mix(from_kernel, kernel)
-            for part in _parts(cells, index):
-                products = _mix(from_patch, _gather(cells, index[:, part])) @ weights
-                output[:, part] += _mix(to_tile, products).unflatten(1, (-1, cells.shape[1]))
+            for chunk in _chunks(cells, index):
+                products = _mix(from_patch, _gather(cells, index[:, chunk])) @ weights
+                output[:, chunk] += _mix(to_tile, products).unflatten(1, (-1, cells.shape[1]))
         return listed
 
     @staticmethod
     @once_differentiable
     def backward(ctx: FunctionCtx, gradient: Tensor) -> tuple[Tensor | None, ...]:
         cells, kernels, patches, from_patch, from_kernel, to_tile = ctx.saved_tensors  # type: ignore[attr-defined]
-        for_cells, for_kernels = torch.zeros_like(cells), []
+        grad_cells, grad_kernels = torch.zeros_like(cells), []
         gradient = gradient[1:].unflatten(0, (TILE**2, -1))
         for kernel, index in zip(kernels, patches, strict=True):
             weights = _mix(from_kernel, kernel)
-            for_weights = torch.zeros_like(weights)
-            for part in _parts(cells, index):
-                for_products = _mix(to_tile.T, gradient[:, part].flatten(1, 2))
-                for_weights.baddbmm_(_mix(from_patch, _gather(cells, index[:, part])).mT, for_products)
-                for_patches = _mix(from_patch.T, for_products @ weights.mT)
-                for_cells.index_add_(0, index[:, part].flatten(), for_patches.view(-1, *cells.shape[1:]))
-            for_kernels.append(_mix(from_kernel.T, for_weights))
-        return for_cells, torch.stack(for_kernels), None, None, None, None
+            grad_weights = torch.zeros_like(weights)
+            for chunk in _chunks(cells, index):
+                grad_products = _mix(to_tile.T, gradient[:, chunk].flatten(1, 2))
+                grad_weights.baddbmm_(_mix(from_patch, _gather(cells, index[:, chunk])).mT, grad_products)
+                grad_patches = _mix(from_patch.T, grad_products @ weights.mT)
+                grad_cells.index_add_(0, index[:, chunk].flatten(), grad_patches.view(-1, *cells.shape[1:]))
+            grad_kernels.append(_mix(from_kernel.T, grad_weights))
+        return grad_cells, torch.stack(grad_kernels), None, None, None, None
 
 
-def _parts(cells: Tensor, index: Tensor) -> list[slice]:
+def _chunks(cells: Tensor, index: Tensor) -> list[slice]:
     step = max(1, TILES_AT_ONCE_ON_CPU // cells.shape[1]) if cells.is_cpu else index.shape[1]
     return [slice(start, start + step) for start in range(0, index.shape[1], step)]
 
 
 def _gather(cells: Tensor, index: Tensor) -> Tensor:
-    """[64, tiles * B, C]."""
+    """Gather the patches that `index` [64, tiles] lists, as [64, tiles * B, C]."""
     return cells.index_select(0, index.flatten()).view(len(index), -1, cells.shape[-1])
 
 
 def blocks(kernel: int) -> int:
-    """The number of 5 x 5 kernels along each side of a larger one."""
-    return max(1, -(-(kernel - 1) // TILE))
+    """Return the number of 5 x 5 kernels along each side of a larger one."""
+    return max(1, math.ceil((kernel - 1) / TILE))
 
 
 class TiledConvolution(nn.Conv2d):
-    """Always in float32: the transforms would multiply a narrower format's rounding errors."""
+    """`nn.Conv2d` on chosen tiles. It runs in float32, since the transforms multiply rounding errors."""
 
     patches: Tensor
     from_patch: Tensor
@@ -99,7 +101,7 @@ class TiledConvolution(nn.Conv2d):
             self.register_buffer(name, matrix, persistent=False)
 
     def forward(self, input: Tensor) -> Tensor:
-        """[1 + cells, B, C] -> [1 + 16 * tiles, B, C], of which the first holds only the bias."""
+        """Convolve [1 + cells, B, C] into [1 + 16 * tiles, B, C], of which the first holds only the bias."""
         count, size = blocks(self.kernel_size[0]), self.kernel_size[0]
         taps, kernels = self.weight.permute(2, 3, 1, 0), []
         for row in range(count):
@@ -107,7 +109,7 @@ class TiledConvolution(nn.Conv2d):
                 # Neighbouring blocks share a line of taps, which goes to the earlier one.
                 top, left = int(row > 0), int(column > 0)
                 block = taps[TILE * row + top : TILE * row + TAPS, TILE * column + left : TILE * column + TAPS]
-                bottom, right = (max(0, TILE * place + TAPS - size) for place in (row, column))
+                bottom, right = (max(0, TILE * index + TAPS - size) for index in (row, column))
                 block = block if size == TAPS else functional.pad(block, (0, 0, 0, 0, left, right, top, bottom))
                 kernels.append(block)
         with full_precision():

@@ -13,7 +13,7 @@ TRAVEL = 0.6  # of the picture's side, over an event
 
 
 def _distance(shape: str, x: np.ndarray, y: np.ndarray) -> np.ndarray:
-    """From the shape's centre, in a measure under which its outline lies at its radius."""
+    """Return the distance from a shape's centre, in a metric under which its outline lies at its radius."""
     if shape == "circle":
         return np.hypot(x, y)
     if shape == "square":
@@ -22,21 +22,22 @@ def _distance(shape: str, x: np.ndarray, y: np.ndarray) -> np.ndarray:
 
 
 def draw(script: Script) -> np.ndarray:
-    """[frames, SIDE, SIDE, 3], RGB."""
+    """Draw a script as RGB frames [frames, SIDE, SIDE, 3]."""
     video = np.full((script.frames, SIDE, SIDE, 3), script.background, np.uint8)
-    places = (np.arange(SIDE, dtype=np.float32) + 0.5) / SIDE
+    coordinates = (np.arange(SIDE, dtype=np.float32) + 0.5) / SIDE
     for event in script.events:
         colour, shape, direction = event.action
         along = TRAVEL * np.linspace(-0.5, 0.5, event.stop - event.first, dtype=np.float32)[:, None, None]
         x, y = (0.5 + step * along if step else np.float32(event.lane) for step in DIRECTIONS[direction])
-        distance = _distance(shape, places - x, places[:, None] - y)
+        distance = _distance(shape, coordinates - x, coordinates[:, None] - y)
         cover = ((event.radius - distance) * SIDE + 0.5).clip(0, 1)[..., None]  # a soft edge, one pixel wide
         contrast = np.array(COLOURS[colour], np.float32) - script.background
         video[event.first : event.stop] = script.background + cover * contrast
     return video
 
 
-def film(script: Script, path: Path) -> None:
+def write_video(script: Script, path: Path) -> None:
+    """Draw a script and write it to an MP4 file."""
     with replacing(path, durable=False) as scratch, av.open(str(scratch), "w", "mp4") as container:
         # One thread, so that the file is the same on every run.
         options = {"preset": "ultrafast", "crf": "18", "threads": "1"}
