@@ -10,7 +10,7 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 from helpers import SUPPORT, folder_of, predictions_of
-from report_case import CG, table_under, write_run
+from report_case import CG, COLUMNS, table_under, write_run
 
 from vtgbench.cli.report import refresh_leaderboard
 from vtgbench.formats.outcomes import read_outcomes, read_truth
@@ -42,7 +42,7 @@ def test_splits_stand_side_by_side_in_a_table_for_each_supervision(report):
     write_seeds("swin-t", "cpl", error=5, supervision="weak")
     report()
     emb, tan, prior = table_under("Fully supervised")
-    assert [key for key in emb if " " in key] == [f"{s} {m}" for s in CG for m in ("R1@0.5", "R1@0.7", "mIoU")]
+    assert [key for key in emb if " " in key] == [f"{s} {m}" for s in CG for m in COLUMNS]
     assert re.fullmatch(r"\*\*\d+\.\d\d ± \d\.\d\d\*\*", emb["novel-word mIoU"])
     assert re.fullmatch(r"\d+\.\d\d", tan["novel-word mIoU"])
     assert (emb["Seeds"], emb["Training"], tan["Seeds"], prior["Head"]) == ("3", "3.4 min", "1", "prior")
@@ -141,7 +141,7 @@ def test_a_bad_file_of_queries_is_named_and_the_rest_reported(cli, damage):
     path = write_run(RUNS, "swin-t", "gprank") / "queries.safetensors"
     other = write_run(Path("elsewhere"), size=12) / path.name
     content = path.read_bytes()
-    newer = content.replace(b'"format":"1"', b'"format":"2"')
+    newer = content.replace(b'"format":"2"', b'"format":"3"')
     path.write_bytes({"cut short": content[:-9], "another's": other.read_bytes(), "newer": newer}[damage])
     error = cli("report", status=2).err
     assert error.count(str(path)) == 1
@@ -149,7 +149,7 @@ def test_a_bad_file_of_queries_is_named_and_the_rest_reported(cli, damage):
     assert len(table_under("Fully supervised")) == 3
 
 
-@pytest.mark.parametrize("edit", [{"metrics": None}, {"metrics": {}}, {"labels": {}}, {"seed": "0"}])
+@pytest.mark.parametrize("edit", [{"metrics": None}, {"metrics": {}}, {"labels": {}}, {"seed": "0"}, {"task": {}}])
 def test_an_edited_result_is_named_and_the_rest_reported(cli, edit):
     path = write_seeds("swin-t", "emb")[0] / "result.json"
     write_json(path, json.loads(path.read_text()) | edit)
@@ -269,6 +269,7 @@ def test_runs_rescored_runs_and_imports_keep_their_queries(run, score, report, t
     assert not any(row["imported"] for row in strict["rows"])
 
 
+@pytest.mark.slow
 def test_real_runs_know_what_they_build_on(run, report, tiny):
     settings = [*tiny.small, "train.epochs=1", "score.bootstrap=0"]
     run(*tiny.data, *settings, "head=emb,gprank")

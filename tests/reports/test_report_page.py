@@ -46,6 +46,7 @@ document.body.replaceChildren(Object.assign(document.createElement("pre"), { tex
 </script>"""
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not BROWSER, reason="chromium is not on PATH")
 def test_the_page_sorts_browses_and_keeps_text_as_text(cli, tmp_path):
     models = [(NAME, 1), ("swin-t", 4), ("poor", 400)]

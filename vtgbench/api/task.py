@@ -31,11 +31,17 @@ class Task:
     name: ClassVar[str]
     main_metric: ClassVar[str]  # it ranks tables, and picks the checkpoint by default
     baseline: ClassVar[str]  # the blind head that is scored beside every run by default
+    # The metric whose figure is the IoU of a query's first span. Reports plot the spans of a task that has one.
+    iou_metric: ClassVar[str | None] = None
 
     @property
     def columns(self) -> list[str]:
         """The metrics that tables show, which are also those that can pick a checkpoint."""
         raise NotImplementedError
+
+    def is_common(self, metric: str) -> bool:
+        """Return whether `score` prints the metric. Its JSON has them all."""
+        return True
 
     def label(self, query: Query) -> tuple[Any, ...]:
         """Return a query's label as JSON-serialisable parts, which are all empty if it has none."""

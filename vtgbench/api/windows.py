@@ -13,6 +13,11 @@ def iou(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     return np.divide(overlap, hull, out=np.zeros_like(overlap), where=overlap > 0)
 
 
+def is_hit(overlaps: np.ndarray, threshold: float | np.ndarray, strict: bool) -> np.ndarray:
+    """Return whether each IoU is at least the threshold, or above it if `strict`."""
+    return overlaps > threshold + TIE if strict else overlaps >= threshold - TIE
+
+
 def nms(
     starts: np.ndarray,
     ends: np.ndarray,

@@ -13,6 +13,7 @@ log = logging.getLogger(__name__)
 
 
 def report(arguments: Sequence[str]) -> Reply:
+    """Write the report of a folder, and return its tables."""
     if len(arguments) > 1:
         raise UserError("report takes one folder. To merge several, put them inside one and name that.")
     folder = Path(arguments[0].removeprefix("out=") if arguments else "runs").expanduser()
@@ -24,7 +25,7 @@ def report(arguments: Sequence[str]) -> Reply:
 
 
 def refresh_leaderboard(folder: Path) -> str:
-    """After new results. A stray file in the folder must not make the command that stored them fail."""
+    """Rewrite a folder's report after new results. Unreadable files are logged, and do not fail the command."""
     unreadable = Problems()
     written = write_report(folder, unreadable)
     for problem in dict.fromkeys(unreadable):

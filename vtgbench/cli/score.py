@@ -28,7 +28,7 @@ def score_entries(entries: Entries) -> Reply:
     finally:
         gc.enable()
     lines = [f"{settings.data.name}, {split.name}: {caption(split.record, settings.protocol, settings.score.rules)}"]
-    lines.append(metric_table(metrics))
+    lines.append(metric_table(metrics, split.task.is_common))
     if metrics["missing"] or metrics["unparsable"]:
         lines.append(f"Counted as misses: {metrics['missing']:,} missing, {metrics['unparsable']:,} unparsable.")
     if settings.name is not None:

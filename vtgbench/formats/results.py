@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypedDict, cast, get_origin
+from typing import Any, NotRequired, TypedDict, cast, get_origin, is_typeddict
 
 from vtgbench.api.files import read_json
 from vtgbench.api.records import Supervision
@@ -16,9 +16,12 @@ FAILURE_FORMAT = 1
 LABELS = ("data", "backbone", "head", "text")
 
 Metrics = dict[str, Any]  # "queries", percentages (None without labels), and perhaps "intervals"
+NOT_METRICS = ("queries", "intervals", "missing", "unparsable")  # the entries of `Metrics` that are no percentages
 
 
 class SplitRecord(TypedDict):
+    """Which queries a result was scored on."""
+
     queries: int
     published: int  # more than `queries` where videos without features were skipped
     digest: str
@@ -37,6 +40,7 @@ class TrainedOn(TypedDict):
 
     label: str  # of its dataset
     videos: int | None
+    possible_videos: NotRequired[list[int]]  # where the number is not known exactly
     queries: int | None
     published: int | None  # more than `queries` where videos without features were skipped
     digest: str | None
@@ -59,7 +63,7 @@ class Result(TypedDict):
     folder: str  # that of this file
     task: TaskRecord
     blind: bool
-    trained_on: TrainedOn | None  # None for imported predictions
+    trained_on: TrainedOn | None  # None for imported predictions, and for a model that used no training data
     overlap: list[Overlap]
     control: str | None
     data: str
@@ -80,6 +84,8 @@ class Result(TypedDict):
     pretraining: dict[str, Any] | None
     digests: dict[str, str | None]
     settings: dict[str, Any]
+    # Reports read "finished" and "named" (ISO times in UTC), "device", "head_classes", "base_features", "release"
+    # (only in results of an older format) and "files" (the digest of each file that a setting names, by setting).
     provenance: dict[str, Any]
 
 
@@ -103,12 +109,14 @@ def read_result(path: Path) -> Result:
         content["folder"] = str(path.parent)
     result = cast(Result, _checked(path, content, "result", RESULT_FORMAT, Result))
     complete = set(LABELS) <= result["labels"].keys() and {"features", "variant", "score"} <= result["digests"].keys()
+    complete = complete and TaskRecord.__annotations__.keys() <= result["task"].keys()
     if not complete or result["splits"].keys() != result["metrics"].keys():
         raise _foreign(path, "result")
     return result
 
 
 def read_failure(path: Path) -> Failure:
+    """Read the note that a failed run left."""
     return cast(Failure, _checked(path, read_json(path), "failure note", FAILURE_FORMAT, Failure))
 
 
@@ -116,12 +124,16 @@ def _checked(path: Path, content: Any, kind: str, current: int, schema: type) ->
     found = content.get("format") if isinstance(content, dict) else None
     if isinstance(found, int) and found > current:
         raise UserError(f"{path} has {kind} format {found}, from a newer vtgbench. Upgrade to read it.")
-    types: dict[str, Any] = {key: get_origin(hint) or hint for key, hint in schema.__annotations__.items()}
+    types: dict[str, Any] = {key: _plain_type(hint) for key, hint in schema.__annotations__.items()}
     if found != current or types.keys() - content.keys():
         raise _foreign(path, kind)
-    if any(wanted in (dict, str, int) and not isinstance(content[key], wanted) for key, wanted in types.items()):
+    if any(wanted in (dict, list, str, int) and not isinstance(content[key], wanted) for key, wanted in types.items()):
         raise _foreign(path, kind)
     return content
+
+
+def _plain_type(hint: Any) -> Any:
+    return dict if is_typeddict(hint) else get_origin(hint) or hint
 
 
 def _foreign(path: Path, kind: str) -> UserError:

@@ -5,16 +5,18 @@ from collections.abc import Sequence
 import numpy as np
 
 from vtgbench.reports.document import Browser
-from vtgbench.reports.plots import Shown
+from vtgbench.reports.plots import PlottedRow
 from vtgbench.reports.queries import Queries
 
 MAX_QUERIES = 20_000  # of a split, which keeps a page to a few MB for each
 
 
-def browser(queries: Queries, shown: Sequence[Shown]) -> Browser | None:
-    """Each row is shown by its first seed. Times are in hundredths of a second, and IoUs in thousandths."""
+def browser(queries: Queries, shown: Sequence[PlottedRow]) -> Browser | None:
+    """Return the data of the page's query browser, with each row's first seed. Times are in 0.01 s, IoUs in 0.001."""
     splits = []
     for split, truth in queries.truth.items():
+        if not len(truth.windows):
+            continue
         models = []
         for entry in (entry for entry in shown if split in entry.outcomes):
             first, seeds = entry.outcomes[split][0], entry.row.runs[split]

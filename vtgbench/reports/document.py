@@ -6,17 +6,23 @@ from itertools import groupby
 
 @dataclass(frozen=True)
 class Heading:
+    """A section's title. Level 1 is the report's own."""
+
     level: int
     text: str
 
 
 @dataclass(frozen=True)
 class Paragraph:
+    """Running text."""
+
     text: str
 
 
 @dataclass(frozen=True, slots=True)
 class Cell:
+    """One cell of a table."""
+
     text: str
     value: float | None = None  # what it is sorted by
     bold: bool = False
@@ -24,13 +30,17 @@ class Cell:
 
 @dataclass(frozen=True)
 class Column:
+    """The header of one column of a table."""
+
     name: str
     group: str = ""  # a heading over neighbouring columns
     numeric: bool = False
 
 
 @dataclass(frozen=True)
-class Grid:
+class Table:
+    """Rows of cells, with a caption and the notes beneath."""
+
     columns: list[Column]
     rows: list[list[Cell]]
     caption: str = ""
@@ -42,20 +52,24 @@ class Grid:
         """Each heading over the columns, with the number that it spans."""
         return [(group, len(list(columns))) for group, columns in groupby(self.columns, lambda column: column.group)]
 
-    def shortened(self) -> "Grid":
+    def shortened(self) -> "Table":
+        """Return the table cut to its limit, with a note on where the other rows are."""
         if self.limit is None or len(self.rows) <= self.limit:
             return self
         rest = f"{len(self.rows) - self.limit:,} more rows are in leaderboard.html and leaderboard-differences.csv."
-        return Grid(self.columns, self.rows[: self.limit], self.caption, [rest, *self.notes])
+        return Table(self.columns, self.rows[: self.limit], self.caption, [rest, *self.notes])
 
-    def without_empty_columns(self) -> "Grid":
+    def without_empty_columns(self) -> "Table":
+        """Return the table without the columns in which no cell has text."""
         kept = [place for place in range(len(self.columns)) if any(row[place].text for row in self.rows)]
         rows = [[row[place] for place in kept] for row in self.rows]
-        return Grid([self.columns[place] for place in kept], rows, self.caption, self.notes, self.limit)
+        return Table([self.columns[place] for place in kept], rows, self.caption, self.notes, self.limit)
 
 
 @dataclass(frozen=True)
 class Plot:
+    """A picture, and the file that it is written to."""
+
     title: str
     path: str  # from the report's folder
     svg: str
@@ -68,8 +82,9 @@ class Browser:
     content: dict[str, object]
 
 
-Block = Heading | Paragraph | Grid | Plot | Browser
+Block = Heading | Paragraph | Table | Plot | Browser
 
 
 def printable(text: str) -> str:
+    """Return the text with spaces in place of control characters."""
     return text if text.isprintable() else "".join(c if c.isprintable() else " " for c in text)

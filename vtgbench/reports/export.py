@@ -7,26 +7,28 @@ from dataclasses import asdict
 from statistics import fmean
 from typing import Any
 
-from vtgbench.formats.results import Failure
+from vtgbench.formats.results import NOT_METRICS, Failure
 from vtgbench.reports.differences import Difference, Drop, Gain
 from vtgbench.reports.document import printable
 from vtgbench.reports.leaderboard import Board
 from vtgbench.reports.published import Published
 from vtgbench.reports.rows import Row, deviation, settings_text
+from vtgbench.reports.tables import overlap_text, title
 
 REPORT_FORMAT = 1
-COUNTS = ("queries", "intervals", "missing", "unparsable")  # the entries of a split's metrics that are no figures
 NAMES = ("backbone", "head", "text", "variant", "supervision")
+ORIGIN = ("training_data", "control", "release")
 
 Record = dict[str, Any]
 
 
 def document_record(boards: list[Record], published: Sequence[Published], failures: Sequence[Failure]) -> Record:
+    """Return the content of leaderboard.json."""
     return {"format": REPORT_FORMAT, "boards": boards, "published": list(map(asdict, published)), "failed": failures}
 
 
 def board_record(board: Board, gains: Sequence[Gain], drops: Sequence[Drop]) -> Record:
-    """Differences name rows by their place in `rows`."""
+    """Return a board as JSON, in which rankings and differences name rows by their place in `rows`."""
     places = {row: place for place, row in enumerate(board.rows)}
     differences = [
         {"kind": gain.pair.axis, "row": places[gain.pair.row], "split": gain.split}
@@ -41,14 +43,29 @@ def board_record(board: Board, gains: Sequence[Gain], drops: Sequence[Drop]) -> 
         for drop in drops
     ]
     rules = {"data": board.data, "label": board.label, "protocol": board.protocol, "scorer": board.scorer}
-    return rules | {"splits": board.splits, "rows": list(map(_row, board.rows)), "differences": differences}
+    rankings = [
+        {"supervision": ranking.level, "title": title(ranking), "rows": [places[row] for row in ranking.rows]}
+        for ranking in board.rankings
+    ]
+    return rules | {
+        "task": {"name": board.task, "main": board.main, "columns": board.columns},
+        "splits": board.splits,
+        "rows": list(map(_row, board.rows)),
+        "rankings": rankings,
+        "differences": differences,
+    }
 
 
 def _row(row: Row) -> Record:
     return {name: getattr(row, name) for name in NAMES} | {
         "overrides": row.overrides,
         "blind": row.blind,
-        "imported": row.result["imported"],
+        "imported": row.imported,
+        "training_data": row.training_data and row.training_data.text,
+        "trained_on": row.training_data and row.training_data.record,
+        "overlap": [] if row.is_baseline else row.result["overlap"],
+        "control": row.control,
+        "release": row.release,
         "digest": None if row.is_baseline else row.result["digests"]["variant"],
         "seeds": list(row.seeds),
         "training_seconds": _rounded(row.seconds),
@@ -59,7 +76,8 @@ def _row(row: Row) -> Record:
 
 def _figures(row: Row, split: str) -> Record:
     runs = row.metrics(split)
-    found = {name: [run[name] for run in runs if run.get(name) is not None] for name in runs[0] if name not in COUNTS}
+    names = (name for name in runs[0] if name not in NOT_METRICS)
+    found = {name: [run[name] for run in runs if run.get(name) is not None] for name in names}
     return {
         name: {"mean": _rounded(fmean(values)), "std": _rounded(deviation(values)), "values": values}
         for name, values in found.items()
@@ -80,7 +98,7 @@ def _rounded(value: float | None) -> float | None:
 
 
 def figures_csv(report: Record) -> str:
-    """A line for each row and split."""
+    """Return leaderboard.csv, with a line for each row and split."""
     lines = []
     for board in report["boards"]:
         for row in board["rows"]:
@@ -89,21 +107,25 @@ def figures_csv(report: Record) -> str:
                 line |= {key: row[key] for key in ("training_seconds", "pretraining_seconds")}
                 for name, figure in figures.items():
                     line |= {name: figure["mean"], f"{name} std": figure["std"]}
-                lines.append(line)
+                overlaps = (overlap_text(overlap) for overlap in row["overlap"] if overlap["split"] == split)
+                lines.append(line | {key: row[key] for key in ORIGIN} | {"overlap": "; ".join(overlaps)})
     return _csv(lines)
 
 
 def differences_csv(report: Record) -> str:
+    """Return leaderboard-differences.csv, with a line for each difference and split."""
     lines = []
     for board in report["boards"]:
         for found in board["differences"]:
-            line = _place(board, found["split"]) | {"kind": found["kind"]} | _names(board["rows"][found["row"]])
-            line |= {f"reference_{key}": value for key, value in _names(board["rows"][found["reference"]]).items()}
+            row, reference = board["rows"][found["row"]], board["rows"][found["reference"]]
+            line = _place(board, found["split"]) | {"kind": found["kind"]} | _names(row)
+            line |= {f"reference_{key}": value for key, value in _names(reference).items()}
             line |= {key: found[key] for key in ("reference_split", "covers_seeds", "verdict")}
             line["also_differs"] = ", ".join(found["also_differs"])
             for name, figure in found["metrics"].items():
                 low, high = figure["interval"] or (None, None)
                 line |= {name: figure["value"], f"{name} low": low, f"{name} high": high}
+            line |= {key: row[key] for key in ORIGIN} | {f"reference_{key}": reference[key] for key in ORIGIN}
             lines.append(line)
     return _csv(lines)
 
@@ -126,6 +148,6 @@ def _csv(lines: Sequence[Record]) -> str:
 
 
 def _inert(values: Iterable[object]) -> list[object]:
-    """A spreadsheet takes text that starts with one of these signs for a formula, unless an apostrophe leads."""
+    """Put an apostrophe before text that a spreadsheet would take for a formula."""
     texts = (printable(value) if isinstance(value, str) else value for value in values)
     return [f"'{x}" if isinstance(x, str) and x.lstrip().startswith(("=", "+", "-", "@")) else x for x in texts]

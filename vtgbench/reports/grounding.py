@@ -32,7 +32,7 @@ def plot_grounding(
     scores: np.ndarray | None,
     saliency: np.ndarray | None,
 ) -> None:
-    """`scores` [N, N] and `saliency` [T] cover the stretch `shown`, as does the whole figure."""
+    """Save the figure. `scores` [N, N] and `saliency` [T] cover the stretch `shown`, as does the whole figure."""
     ranked = [(rank, m) for rank, m in enumerate(moments[:MAX_MOMENTS], 1) if m[1] >= shown[0] and m[0] <= shown[1]]
     times = shown[0] + (np.arange(FRAMES) + 0.5) * (shown[1] - shown[0]) / FRAMES
     frames = frames_at(video, times.tolist(), THUMBNAIL) if video else []

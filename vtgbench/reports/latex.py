@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 
-from vtgbench.reports.document import Block, Cell, Grid, printable
+from vtgbench.reports.document import Block, Cell, Table, printable
 
 PAGE_LINES = 60
 NAME_LETTERS = 36  # a longer text is wrapped
@@ -31,7 +31,8 @@ PREAMBLE = r"""% Written by vtgbench. A table that is copied into a paper needs 
 
 
 def latex(blocks: Sequence[Block]) -> str:
-    body = "\n\n".join(table for block in blocks if isinstance(block, Grid) for table in _tables(block.shortened()))
+    """Return a report's tables as a LaTeX document."""
+    body = "\n\n".join(part for block in blocks if isinstance(block, Table) for part in _tables(block.shortened()))
     lines = [PREAMBLE]
     if foreign := sorted(filter(_is_foreign, set(body))):
         lines.append(r"\ifdefined\pdftexversion % which has no glyphs for these")
@@ -40,42 +41,42 @@ def latex(blocks: Sequence[Block]) -> str:
     return "\n".join([*lines, r"\begin{document}", "", body or "No split has labels.", "", r"\end{document}", ""])
 
 
-def _tables(grid: Grid) -> Iterator[str]:
-    """A table cannot break across pages, so a long one is cut into several."""
-    longest = [max(len(row[place].text) for row in grid.rows) for place in range(len(grid.columns))]
+def _tables(table: Table) -> Iterator[str]:
+    """Yield a table as one or more floats, since a float cannot break across pages."""
+    longest = [max(len(row[place].text) for row in table.rows) for place in range(len(table.columns))]
     kinds = [
         "r" if column.numeric else "l" if letters <= NAME_LETTERS else r">{\raggedright\arraybackslash}p{17em}"
-        for column, letters in zip(grid.columns, longest, strict=True)
+        for column, letters in zip(table.columns, longest, strict=True)
     ]
     step = max(1, PAGE_LINES // 2 // -(-max(longest) // NAME_LETTERS))
-    for first in range(0, len(grid.rows), step):
-        last = first + step >= len(grid.rows)
+    for first in range(0, len(table.rows), step):
+        last = first + step >= len(table.rows)
         yield "\n".join(
             [
                 r"\begin{table}[!htbp]\centering\small",
-                rf"\caption{{{'Continued. ' * bool(first)}{_escape(grid.caption)}}}\smallskip",
+                rf"\caption{{{'Continued. ' * bool(first)}{_escape(table.caption)}}}\smallskip",
                 rf"\fit{{\begin{{tabular}}{{{''.join(kinds)}}}",
                 r"\toprule",
-                *_headers(grid),
+                *_headers(table),
                 r"\midrule",
-                *(" & ".join(map(_cell, row)) + r" \\" for row in grid.rows[first : first + step]),
+                *(" & ".join(map(_cell, row)) + r" \\" for row in table.rows[first : first + step]),
                 r"\bottomrule",
                 r"\end{tabular}}",
-                *(rf"\par\smallskip{{\raggedright\footnotesize {_escape(note)}\par}}" for note in grid.notes if last),
+                *(rf"\par\smallskip{{\raggedright\footnotesize {_escape(note)}\par}}" for note in table.notes if last),
                 r"\end{table}\clearpage",
             ]
         )
 
 
-def _headers(grid: Grid) -> Iterator[str]:
-    if any(group for group, _ in grid.groups):
-        yield " & ".join(rf"\multicolumn{{{n}}}{{c}}{{{_escape(group)}}}" for group, n in grid.groups) + r" \\"
+def _headers(table: Table) -> Iterator[str]:
+    if any(group for group, _ in table.groups):
+        yield " & ".join(rf"\multicolumn{{{n}}}{{c}}{{{_escape(group)}}}" for group, n in table.groups) + r" \\"
         rules, place = [], 1
-        for group, count in grid.groups:
+        for group, count in table.groups:
             rules += [rf"\cmidrule(lr){{{place}-{place + count - 1}}}"] if group else []
             place += count
         yield " ".join(rules)
-    yield " & ".join(_escape(column.name) for column in grid.columns) + r" \\"
+    yield " & ".join(_escape(column.name) for column in table.columns) + r" \\"
 
 
 def _cell(cell: Cell) -> str:
@@ -90,12 +91,12 @@ def _escape(text: str) -> str:
 
 
 def _is_foreign(character: str) -> bool:
-    """Beyond Latin-1, and the accented Latin letters that pdfLaTeX composes."""
+    """Return whether pdfLaTeX lacks the character: it has Latin-1, and composes accented Latin letters."""
     return character > "\xff" and not (character < "\u0180" and unicodedata.normalize("NFD", character)[0].isascii())
 
 
 def _stand_in(character: str) -> str:
-    """A Greek letter is set as mathematics, and anything else as its code point."""
+    """Return what pdfLaTeX prints instead: a Greek letter as mathematics, and anything else as its code point."""
     letter = unicodedata.name(character, "").removeprefix("GREEK SMALL LETTER ").lower().replace("lamda", "lambda")
     if "\u03b1" <= character <= "\u03c9" and letter not in ("omicron", "final sigma"):
         return rf"\ensuremath{{\{letter}}}"

@@ -15,7 +15,7 @@ FORMATS = (".png", ".svg", ".pdf")
 
 
 def plot_moments(moments: Mapping[str, Sequence[Span]], title: str, path: Path) -> None:
-    """One panel per split, all on one scale. Moments are fractions of their video."""
+    """Draw each split's moments, given as fractions of their videos, as a heat map. All are on one scale."""
     edges = [np.linspace(0, 1, BINS + 1)] * 2
     shares = {name: 100 * np.histogramdd(np.clip(m, 0, 1), edges)[0].T / len(m) for name, m in moments.items()}
     figure = Figure((3.1 * len(shares) + 1.2, 3.6), layout="constrained")

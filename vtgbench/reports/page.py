@@ -5,11 +5,12 @@ from collections.abc import Iterator, Sequence
 from html import escape
 from string import Template
 
-from vtgbench.reports.document import Block, Browser, Cell, Column, Grid, Heading, Paragraph, Plot, printable
+from vtgbench.reports.document import Block, Browser, Cell, Column, Heading, Paragraph, Plot, Table, printable
 from vtgbench.reports.published import asset
 
 
 def page(blocks: Sequence[Block]) -> str:
+    """Return a report as HTML."""
     links = [
         f'<a href="#part{number}">{_text(block.text)}</a>'
         for number, block in enumerate(blocks)
@@ -36,20 +37,20 @@ def _block(block: Block, number: int) -> Iterator[str]:
             # Without a "<", nothing in a sentence can end the element.
             data = json.dumps(content, separators=(",", ":")).replace("<", "\\u003c")
             yield f'<section class="browser"><script type="application/json">{data}</script></section>'
-        case Grid():
+        case Table():
             yield from _table(block)
 
 
-def _table(grid: Grid) -> Iterator[str]:
+def _table(table: Table) -> Iterator[str]:
     yield '<div class="scroll"><table><thead>'
-    if any(group for group, _ in grid.groups):
-        spans = (f'<th colspan="{count}">{_text(group)}</th>' for group, count in grid.groups)
+    if any(group for group, _ in table.groups):
+        spans = (f'<th colspan="{count}">{_text(group)}</th>' for group, count in table.groups)
         yield f'<tr class="groups">{"".join(spans)}</tr>'
-    headers = (f'<th scope="col"{_kind(column)}><button>{_text(column.name)}</button></th>' for column in grid.columns)
+    headers = (f'<th scope="col"{_kind(column)}><button>{_text(column.name)}</button></th>' for column in table.columns)
     yield f"<tr>{''.join(headers)}</tr></thead><tbody>"
-    yield from (f"<tr>{''.join(map(_cell, row, grid.columns))}</tr>" for row in grid.rows)
+    yield from (f"<tr>{''.join(map(_cell, row, table.columns))}</tr>" for row in table.rows)
     yield "</tbody></table></div>"
-    yield from (f'<p class="note">{_text(note)}</p>' for note in grid.notes)
+    yield from (f'<p class="note">{_text(note)}</p>' for note in table.notes)
 
 
 def _kind(column: Column) -> str:

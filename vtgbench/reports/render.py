@@ -1,23 +1,24 @@
 """Draws a report as Markdown, and tables for a terminal."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 
 from tabulate import tabulate
 
-from vtgbench.formats.results import Failure, Metrics
-from vtgbench.reports.document import Block, Cell, Grid, Heading, Paragraph, Plot, printable
+from vtgbench.formats.results import NOT_METRICS, Failure, Metrics
+from vtgbench.reports.document import Block, Cell, Heading, Paragraph, Plot, Table, printable
 from vtgbench.reports.leaderboard import Board
-from vtgbench.reports.tables import LEVEL_NAMES, describe_split, failed, measured
+from vtgbench.reports.tables import describe_split, failed, measured, title
 
-MAIN_METRIC = re.compile(r"d?R[15]@0\.[1357]|mIoU|mAP@0\.7?5|(.+-)?(mAP|Hit1)")
 # An underscore inside a word means nothing to Markdown, and stays readable.
 MARKUP = re.compile(r"[\\`*\[\]<>|&~$#]|(?<![^\W_])_|_(?![^\W_])")
 TERMINAL_ROWS = 30
-TERMINAL_WIDTHS = {"Backbone": 30, "Head": 24, "Text": 16, "Notes": 32, "Error": 48}
+TERMINAL_WIDTHS = {"Backbone": 30, "Head": 24, "Text": 16, "Training data": 28, "Notes": 32, "Error": 48}
 
 
 def markdown(blocks: Sequence[Block]) -> str:
+    """Return a report as Markdown."""
     return "\n\n".join(part for block in blocks for part in _markdown(block)) + "\n"
 
 
@@ -27,14 +28,14 @@ def _markdown(block: Block) -> Iterator[str]:
             yield f"{'#' * level} {_escape(text)}"
         case Paragraph(text):
             yield _escape(text)
-        case Plot(title, path):
-            yield f"![{_escape(title)}]({path})"
-        case Grid():
-            grid = block.shortened()
-            several = len({column.group for column in grid.columns}) > 2
-            headers = [_escape(f"{c.group} {c.name}".strip() if several else c.name) for c in grid.columns]
-            yield _tabulate(grid, [list(map(_marked, row)) for row in grid.rows], headers, "pipe")
-            yield from map(_escape, grid.notes)
+        case Plot(text, path):
+            yield f"![{_escape(text)}]({path})"
+        case Table():
+            table = block.shortened()
+            several = len({column.group for column in table.columns}) > 2
+            headers = [_escape(f"{c.group} {c.name}".strip() if several else c.name) for c in table.columns]
+            yield _tabulate(table, [list(map(_marked, row)) for row in table.rows], headers, "pipe")
+            yield from map(_escape, table.notes)
 
 
 def _marked(cell: Cell) -> str:
@@ -46,41 +47,42 @@ def _escape(text: str) -> str:
 
 
 def terminal(boards: Sequence[Board], failures: Sequence[Failure] = ()) -> str:
-    """One split beneath another, since a terminal is narrow."""
+    """Return the boards' tables as plain text, with one split beneath another since a terminal is narrow."""
     parts = []
     for board in boards:
-        scored = board.scored
+        said: set[tuple[int, str]] = set()  # a ranking's notes are given once
         for split in board.splits:
             parts.append(printable(f"{board.label}, {split}: {describe_split(board, split)}"))
-            for level, rows in board.tables().items() if split in scored else ():
-                if present := [row for row in rows if split in row.runs]:
-                    present.sort(key=lambda row: -(row.mean(split, "mIoU") or 0))
-                    grid = measured(board, level, present, [split])
-                    notes = [printable(note) for note in grid.notes if split == scored[-1]]
-                    parts.append("\n".join([LEVEL_NAMES[level].capitalize(), _plain(grid), *notes]))
+            for number, ranking in enumerate(board.rankings if split in board.scored else ()):
+                if rows := [row for row in ranking.rows if split in row.runs]:
+                    rows.sort(key=lambda row: -(row.mean(split, board.main) or 0))
+                    table = measured(board, replace(ranking, rows=rows), [split])
+                    notes = [printable(note) for note in table.notes if (number, note) not in said]
+                    said |= {(number, note) for note in table.notes}
+                    parts.append("\n".join([printable(title(ranking)), _plain(table), *notes]))
     return "\n\n".join([*parts, *([f"Failed runs\n{_plain(failed(failures))}"] if failures else [])])
 
 
-def _plain(grid: Grid) -> str:
-    rows = [[printable(cell.text) or "-" for cell in row] for row in grid.rows[:TERMINAL_ROWS]]
-    widths = [TERMINAL_WIDTHS.get(column.name) for column in grid.columns]
-    table = _tabulate(grid, rows, [column.name for column in grid.columns], "simple", widths)
-    return table + (f"\n... and {len(grid.rows) - len(rows):,} more rows" if len(grid.rows) > len(rows) else "")
+def _plain(table: Table) -> str:
+    rows = [[printable(cell.text) or "-" for cell in row] for row in table.rows[:TERMINAL_ROWS]]
+    widths = [TERMINAL_WIDTHS.get(column.name) for column in table.columns]
+    text = _tabulate(table, rows, [column.name for column in table.columns], "simple", widths)
+    return text + (f"\n... and {len(table.rows) - len(rows):,} more rows" if len(table.rows) > len(rows) else "")
 
 
 def _tabulate(
-    grid: Grid, rows: list[list[str]], headers: list[str], style: str, widths: list[int | None] | None = None
+    table: Table, rows: list[list[str]], headers: list[str], style: str, widths: list[int | None] | None = None
 ) -> str:
-    alignment = ["right" if column.numeric else "left" for column in grid.columns]
+    alignment = ["right" if column.numeric else "left" for column in table.columns]
     return tabulate(rows, headers, style, colalign=alignment, maxcolwidths=widths, disable_numparse=True)
 
 
-def metric_table(metrics: Metrics) -> str:
-    """One result's main figures, with their intervals."""
+def metric_table(metrics: Metrics, shows: Callable[[str], bool] = lambda metric: True) -> str:
+    """Return one result's figures with their intervals, for the metrics that `shows` accepts."""
     intervals = metrics.get("intervals", {})
     rows = [
         [name, f"{value:.2f}", *(["{:.2f} to {:.2f}".format(*intervals[name])] if intervals.get(name) else [])]
         for name, value in metrics.items()
-        if MAIN_METRIC.fullmatch(name) and value is not None
+        if name not in NOT_METRICS and isinstance(value, float) and shows(name)
     ]
     return tabulate(rows, ("Metric", "%", "95% interval"), colalign=("left", "right"), disable_numparse=True)

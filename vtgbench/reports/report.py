@@ -22,47 +22,49 @@ from vtgbench.reports.folder import holds_runs, read_folder
 from vtgbench.reports.latex import latex
 from vtgbench.reports.leaderboard import LEVELS, Board, build_boards
 from vtgbench.reports.page import page
-from vtgbench.reports.plots import choose_shown, draw_plots
+from vtgbench.reports.plots import choose_plotted, draw_plots
 from vtgbench.reports.published import Published, published_for
 from vtgbench.reports.queries import Queries
 from vtgbench.reports.render import markdown
-from vtgbench.reports.rows import understood
+from vtgbench.reports.rows import implied_settings
 
 PLOTS_FOLDER = "leaderboard-plots"
 PLOT_NAME = re.compile(r".*-[0-9a-f]{6}-[a-z]+\.svg")
 LOCK_FILE = ".leaderboard.lock"
 INTRODUCTION = (
     "Figures are percentages: the mean ± the standard deviation over seeds, with the best of a column in bold. Rows "
-    "are ranked by mIoU on the first split that they share. Training is the time of one run."
+    "are ranked on the first split that they share. Training is the time of one run."
 )
 DIFFERENCES = (
-    "Points, paired on the same queries, with 95% intervals over videos and seeds. A difference whose interval "
-    "holds 0 is within noise. Each interval stands alone: of twenty differences that are really 0, expect one to "
-    "look otherwise."
+    "Points, paired by query and by seed, with 95% intervals over source videos and seeds. A difference whose "
+    "interval holds 0 is within noise. Each interval stands alone: of twenty differences that are really 0, expect "
+    "one to look otherwise."
 )
 PUBLISHED = "Published, not measured here"
 
 
 @dataclass(frozen=True)
 class Report:
+    """What a folder's report holds."""
+
     boards: list[Board]
     failures: list[Failure]
     record: dict[str, Any]  # the content of leaderboard.json
 
 
 def write_report(folder: Path, problems: Problems) -> Report | None:
-    """Nothing if the folder holds no run. Files that cannot be read are left in `problems`."""
+    """Write a folder's report, unless it holds no run. Files that cannot be read are left in `problems`."""
     if not holds_runs(folder):
         return None
     # Reading under the lock means that whoever writes last has seen every result.
     with FileLock(folder / LOCK_FILE):
-        contents = read_folder(folder, problems)
-        if not (contents.runs or contents.failures):
+        runs, failures = read_folder(folder, problems)
+        if not (runs or failures):
             return None
-        boards, records = build_boards(contents.runs), []
+        boards, records = build_boards(runs), []
         blocks: list[Block] = [Heading(1, "Leaderboard"), *([Paragraph(INTRODUCTION)] if boards else [])]
-        if contents.failures:
-            blocks += [Heading(2, "Failed runs"), tables.failed(contents.failures)]
+        if failures:
+            blocks += [Heading(2, "Failed runs"), tables.failed(failures)]
         for board in boards:
             queries = Queries(board, problems)
             gains, drops = find_differences(board, queries)
@@ -70,34 +72,34 @@ def write_report(folder: Path, problems: Problems) -> Report | None:
             records.append(board_record(board, gains, drops))
         published = published_for(boards)
         blocks += _published(published)
-        record = document_record(records, published, contents.failures)
+        record = document_record(records, published, failures)
         _write(folder, blocks, record)
-    return Report(boards, contents.failures, record)
+    return Report(boards, failures, record)
 
 
 def _measured(board: Board) -> Iterator[Block]:
     yield Heading(2, board.label)
     yield Paragraph(tables.describe(board))
-    for level, rows in board.tables().items() if board.scored else ():
-        yield Heading(3, tables.LEVEL_NAMES[level].capitalize())
-        yield tables.measured(board, level, rows, board.scored)
+    for ranking in board.rankings if board.scored else ():
+        yield Heading(3, tables.title(ranking))
+        yield tables.measured(board, ranking, board.scored)
 
 
 def _differences(board: Board, gains: list[Gain], drops: list[Drop]) -> Iterator[Block]:
-    stated = understood(board.rows)
+    implied = implied_settings(board.rows)
     if gains or drops:
         yield from (Heading(3, "Differences"), Paragraph(DIFFERENCES))
     for axis, title in contrasts.TITLES.items():
         if found := [gain for gain in gains if gain.pair.axis == axis]:
             yield Heading(4, title)
-            yield contrasts.gains(axis, found, stated, f"{board.label}. {title}. {DIFFERENCES}")
+            yield contrasts.gains(board, axis, found, implied, f"{board.label}. {title}. {DIFFERENCES}")
     if drops:
         yield Heading(4, title := "The drop on unfamiliar queries")
-        yield contrasts.drops(drops, stated, f"{board.label}. {title}, in points, with 95% intervals.")
+        yield contrasts.drops(board, drops, implied, f"{board.label}. {title}, in points, with 95% intervals.")
 
 
 def _pictures(board: Board, queries: Queries) -> Iterator[Block]:
-    shown = choose_shown(board, queries, understood(board.rows))
+    shown = choose_plotted(board, queries, implied_settings(board.rows))
     identity = digest([board.label, board.protocol, board.scorer, board.splits])[:6]
     stem = f"{PLOTS_FOLDER}/{re.sub(r'[^0-9A-Za-z]+', '-', board.data)[:60]}-{identity}"
     plots = [

@@ -19,7 +19,7 @@ Curve = tuple[str, Sequence[float] | np.ndarray, Sequence[float] | np.ndarray]  
 
 
 class Canvas:
-    """Grows to hold what is drawn on it."""
+    """An SVG picture that grows to hold what is drawn on it."""
 
     def __init__(self, title: str) -> None:
         self.parts: list[str] = []
@@ -27,6 +27,7 @@ class Canvas:
         self.text(10, 20, title, weight="bold")
 
     def text(self, x: float, y: float, text: str, anchor: str = "start", weight: str = "", fill: str = "") -> None:
+        """Draw a line of text."""
         style = "".join(f' {key}="{value}"' for key, value in (("font-weight", weight), ("fill", fill)) if value)
         self.parts.append(
             f'<text x="{x:.1f}" y="{y:.1f}" text-anchor="{anchor}"{style}>{escape(printable(text))}</text>'
@@ -35,18 +36,21 @@ class Canvas:
         self.reach(x + reach, y + 4)
 
     def wrapped(self, x: float, y: float, lines: Sequence[str], anchor: str = "start") -> None:
+        """Draw lines of text beneath each other."""
         for number, line in enumerate(lines):
             self.text(x, y + number * LINE, line, anchor)
 
     def path(self, steps: str, fill: str = "none", stroke: str = "none", width: float = 1) -> None:
+        """Draw an SVG path. The blind baseline's is dashed."""
         dashes = ' stroke-dasharray="5 3"' if stroke == BLIND else ""
         self.parts.append(f'<path d="{steps}" fill="{fill}" stroke="{stroke}" stroke-width="{width}"{dashes}/>')
 
     def reach(self, x: float, y: float) -> None:
+        """Grow the picture to hold a point."""
         self.width, self.height = max(self.width, x), max(self.height, y)
 
     def legend(self, entries: Sequence[tuple[str, str]]) -> None:
-        """Beneath everything, one name a line, since names are long. An entry is a colour, or none, and a name."""
+        """Draw a legend beneath everything, one entry a line. An entry is a colour, or none, and a name."""
         self.height += 8
         for colour, name in entries:
             y = self.height + LINE - 2
@@ -55,7 +59,7 @@ class Canvas:
             self.wrapped(40 if colour else 10, y, wrap(name, 130))
 
     def charts(self, row: int, axes: tuple[str, str], panels: Mapping[str, Sequence[Curve]]) -> None:
-        """Line charts side by side, on one scale."""
+        """Draw line charts side by side, on one scale."""
         up = _ticks([curve[2] for curves in panels.values() for curve in curves])
         for column, (title, curves) in enumerate(panels.items()):
             self.chart((row, column), title, axes, curves, up)
@@ -68,7 +72,7 @@ class Canvas:
         curves: Sequence[Curve],
         up: np.ndarray | None = None,
     ) -> None:
-        """A line chart at a (row, column) of the canvas. `up` holds the vertical axis's ticks."""
+        """Draw a line chart at a (row, column) of the canvas. `up` holds the vertical axis's ticks."""
         width, height = PLOT
         left, top = 58 + place[1] * (width + 70), 52 + place[0] * (height + 72)
         across = _ticks([curve[1] for curve in curves])
@@ -94,12 +98,13 @@ class Canvas:
                 self.path("".join(f"M{x - 2.5:.1f} {y - 2.5:.1f}h5v5h-5z" for x, y in points), colour)
 
     def upright(self, x: float, y: float, text: str) -> None:
+        """Draw text that reads upwards."""
         self.parts.append(f'<g transform="translate({x} {y}) rotate(-90)">')
         self.text(0, 0, text, "middle")
         self.parts.append("</g>")
 
     def heat(self, left: float, top: float, size: tuple[float, float], strengths: np.ndarray) -> None:
-        """Cells of that size, with strengths from 0 to 1. NaN stays blank."""
+        """Draw a heat map with cells of that size, from strengths between 0 and 1. NaN stays blank."""
         width, height = size
         levels = np.round(strengths * SHADES)
         for level in np.unique(levels[~np.isnan(levels)]):
@@ -110,6 +115,7 @@ class Canvas:
         self.reach(left + width, top + height)
 
     def svg(self) -> str:
+        """Return the picture as an SVG document."""
         width, height = math.ceil(self.width + 10), math.ceil(self.height + 8)
         return (
             f'<svg xmlns="http://www.w3.org/2000/svg" role="img" width="{width}" height="{height}" '
@@ -121,11 +127,12 @@ class Canvas:
 
 
 def wrap(text: str, letters: int) -> list[str]:
+    """Break text into at most six lines of that many letters."""
     return textwrap.wrap(printable(text), letters, max_lines=6, placeholder=" ...") or [""]
 
 
 def _ticks(series: Sequence[Sequence[float] | np.ndarray]) -> np.ndarray:
-    """A few round numbers that enclose the values, and whole ones if those are integers."""
+    """Return a few round numbers that enclose the values, and whole ones if those are integers."""
     values = np.concatenate(series)
     low, high = float(values.min()), float(values.max())
     if high - low < 1e-6 * max(1, abs(high)):

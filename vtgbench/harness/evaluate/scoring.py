@@ -16,11 +16,20 @@ DRAWS_AT_ONCE = 2**18
 
 def score(split: Split, answers: Sequence[Answer], settings: ScoreSettings, resamples: int = 0) -> Metrics:
     """Return percentages over the split's queries, one answer each. A metric without labels is None."""
+    return summarise(split, query_figures(split, answers, settings), resamples)
+
+
+def query_figures(split: Split, answers: Sequence[Answer], settings: ScoreSettings) -> Figures:
+    """Return each query's share of each of the task's metrics."""
     if len(answers) != len(split.queries):
         raise ValueError(f"{len(answers)} answers for {len(split.queries)} queries")
-    figures = split.task.figures(split.queries, split.videos, answers, settings.rules)
+    return split.task.figures(split.queries, split.videos, answers, settings.rules)
+
+
+def summarise(split: Split, figures: Figures, resamples: int = 0) -> Metrics:
+    """Return the means of the queries' figures in percent, with intervals from that many resamples."""
     counted = {name: values for name, values in figures.items() if not np.isnan(values).all()}
-    metrics: Metrics = {"queries": len(answers)}
+    metrics: Metrics = {"queries": len(split.queries)}
     metrics |= {name: round(100 * float(np.nanmean(counted[name])), 2) if name in counted else None for name in figures}
     if resamples and counted:
         metrics["intervals"] = intervals(counted, split.sources, resamples)

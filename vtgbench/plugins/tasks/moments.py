@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from statistics import fmean
@@ -20,6 +21,8 @@ from vtgbench.plugins.tasks.overlaps import compare
 if TYPE_CHECKING:
     from vtgbench.api import Prediction
 
+COMMON_METRICS = re.compile(r"d?R[15]@0\.[1357]|mIoU|mAP@0\.7?5|(.+-)?(mAP|Hit1)")
+
 
 class Moments(Task):
     """A label is one or more windows in seconds, and an answer is a ranking of spans."""
@@ -27,10 +30,14 @@ class Moments(Task):
     name = "moments"
     main_metric = "mIoU"
     baseline = "prior"
+    iou_metric = "mIoU"
 
     @property
     def columns(self) -> list[str]:
         return ["R1@0.3", "R1@0.5", "R1@0.7", "mIoU", *(["mAP"] if self.measures.mean_ap else [])]
+
+    def is_common(self, metric: str) -> bool:
+        return bool(COMMON_METRICS.fullmatch(metric))
 
     def label(self, query: Query) -> tuple[Any, ...]:
         return query.windows, query.saliency

@@ -8,7 +8,7 @@ import numpy as np
 
 from vtgbench.api import Answer, Query, Video
 from vtgbench.api.task import Rules
-from vtgbench.api.windows import TIE, iou
+from vtgbench.api.windows import iou, is_hit
 
 MAX_SPANS = 10  # no measure looks further down a ranking
 
@@ -26,7 +26,7 @@ class Comparison:
     strict: bool
 
     def hits(self, overlaps: np.ndarray, threshold: float | np.ndarray) -> np.ndarray:
-        return overlaps > threshold + TIE if self.strict else overlaps >= threshold - TIE
+        return is_hit(overlaps, threshold, self.strict)
 
 
 def compare(

@@ -2,6 +2,11 @@
 # A group gives what its rows share. A row is [method, features, figures in the order of `metrics`], with one such
 # list for each of the group's splits. Figures that could not be read with certainty are left out.
 format: 1
+# The metrics that papers give besides a task's own columns. Tables show those that their results have.
+columns:
+  - {metrics: [mAP@0.5, mAP@0.75, HL-VeryGood-mAP, HL-VeryGood-Hit1]}
+  - {data: [charades-cd, activitynet-cd], metrics: [dR1@0.5, dR1@0.7]}
+  - {data: [activitynet], supervision: weak, metrics: [R1@0.1]}
 groups:
   - &gprank
     source: GPRank paper, table 1
