@@ -121,6 +121,8 @@ def test_imported_rows_join_the_datasets_own_largest_training_set(board):
     assert rankings(board()) == [["emb", "mine", "prior"], ["gprank", "prior"], ["prior", "vslnet"]]
     rows = table_under("Fully supervised, trained on 600 queries, 200 videos")
     assert next(row["Training data"] for row in rows if row["Head"] == "mine") == "not stated"
+    edit(write(head="theirs", trained_on=None, supervision=None), imported=True, baseline=None)
+    assert board()["rankings"][-1]["title"] == "Supervision not stated"
 
 
 def test_blind_is_what_the_result_declares(board):

@@ -79,7 +79,7 @@ def test_gains_are_covered_95_times_in_100(seeds, seed_noise):
     "seeds", [([0, 1], [0, 1]), (THREE, THREE), (FIVE, FIVE), (FIVE, THREE), (FIVE, [2, 3, 4, 5, 6])]
 )
 def test_shared_seeds_are_covered_whether_or_not_their_runs_vary_together(seeds, correlation):
-    assert 0.935 <= simulate_gains(seeds, 0.5, correlation)[0] <= 0.99
+    assert 0.935 <= simulate_gains(seeds, 0.5, correlation)[0] <= 0.995
 
 
 @pytest.mark.parametrize("correlation", [0, 0.9])

@@ -20,7 +20,7 @@ class Ranking:
     """The rows that may be ranked together, best first: one level of supervision, and one training set."""
 
     level: str | None
-    training_data: TrainingData | None  # None if the board has no other, so that a title need not name it
+    training_data: TrainingData | None  # None where a title need not name it
     rows: list[Row]
 
 
@@ -63,10 +63,11 @@ class Board:
         for data, rows in self.groups.items():
             blind, sighted = self.blind_rows(data), [row for row in rows if not row.blind]
             levels = {row.supervision for row in sighted} or {min((row.supervision for row in rows), key=LEVELS.index)}
-            named = data if len(self.groups) > 1 or (data and data.is_foreign) else None
             for level in levels:
                 members = [row for row in sighted if row.supervision == level]
-                rankings.append(Ranking(level, named, self.ranked(members + blind)))
+                is_named = len(self.groups) > 1 or any(map(_is_foreign, rows))
+                is_named = is_named and any(row.training_data for row in members or rows)
+                rankings.append(Ranking(level, data if is_named else None, self.ranked(members + blind)))
         return sorted(rankings, key=lambda ranking: LEVELS.index(ranking.level))
 
     def blind_rows(self, data: TrainingData | None) -> list[Row]:
