@@ -15,10 +15,12 @@ from vtgbench.reports.tables import caption
 
 
 def score(arguments: Sequence[str]) -> Reply:
+    """Score a prediction file, with settings from the command line."""
     return score_entries(read_arguments(arguments))
 
 
 def score_entries(entries: Entries) -> Reply:
+    """Score a prediction file, and refresh the leaderboard if the result is stored."""
     catalog = Catalog()
     cell = single(entries, catalog, Import)
     settings = cell.settings

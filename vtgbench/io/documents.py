@@ -1,9 +1,7 @@
-"""Users' JSON and JSONL files, with the place of whatever is wrong in them."""
+"""Reads users' JSON and JSONL files, and names the place of whatever is wrong in them."""
 
 import json
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -15,14 +13,14 @@ Record = tuple[str, dict[str, Any]]  # its place in the file, such as "line 3", 
 
 
 def is_json(path: Path, text: str) -> bool:
-    """By the file's ending if that tells, else by its first character."""
+    """Tell JSON from a table: by the file's ending if that is known, else by its first character."""
     if not text.strip():
         raise UserError(f"{path} is empty.")
     return IS_JSON.get(path.suffix.lower(), text.lstrip()[0] in "{[")
 
 
 def read_records(path: Path, text: str) -> list[Record]:
-    """The lines of a JSONL file, the items of a JSON list, or a JSON object as the one record."""
+    """Return the lines of a JSONL file, the items of a JSON list, or a JSON object as the one record."""
     decoder = json.JSONDecoder(object_pairs_hook=_without_repeats)
     found: list[tuple[str, Any]] = []
     position, line = 0, 1
@@ -48,26 +46,34 @@ def read_records(path: Path, text: str) -> list[Record]:
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    """JSON's own rule, that the last one wins, would lose a video's queries without a word."""
+    """Refuse a repeated key. If the last one won, as is usual, a video's queries would be lost silently."""
     if len(fields := dict(pairs)) < len(pairs):
         [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
         raise ValueError(f"the key {key!r:.80} occurs twice in one object. Merge the two")
     return fields
 
 
-@contextmanager
-def reading(path: Path, place: str) -> Iterator[None]:
-    """Turns what goes wrong while picking a record apart into a message about that record."""
-    try:
-        yield
-    except KeyError as error:
-        raise UserError(f"{path}, {place}: {error} is missing.") from None
-    except ValueError as error:
-        raise UserError(f"{path}, {place}: {error}.") from None
+class reading:
+    """A context that turns a `KeyError` or `ValueError` into a `UserError` about one record of a file.
+
+    It is a class because it is entered for every record, and `contextmanager` is slow.
+    """
+
+    def __init__(self, path: Path, place: str) -> None:
+        self.path, self.place = path, place
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if isinstance(error, KeyError):
+            raise UserError(f"{self.path}, {self.place}: {error} is missing.") from None
+        if isinstance(error, ValueError):
+            raise UserError(f"{self.path}, {self.place}: {error}.") from None
 
 
 def text_of(value: Any, name: str) -> str:
-    """An id or a sentence. A spreadsheet may have made a number of it."""
+    """Return an id or a sentence as text, even if a spreadsheet has made a number of it."""
     if type(value) is float and value.is_integer() and abs(value) < 2**53:
         value = int(value)
     if type(value) not in (str, int) or not (text := str(value).strip()):
@@ -76,6 +82,7 @@ def text_of(value: Any, name: str) -> str:
 
 
 def list_of(value: Any, name: str) -> list[Any]:
+    """Return a field's value, which must be a list."""
     if not isinstance(value, list):
         raise ValueError(f"'{name}' should be a list, not {value!r:.40}")
     return value

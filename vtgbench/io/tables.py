@@ -1,42 +1,40 @@
-"""CSV and TSV files as spreadsheets and people save them."""
+"""Reads CSV and TSV files as spreadsheets and people save them."""
 
 import csv
 import io
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from vtgbench.errors import UserError
 from vtgbench.io.documents import Record
+from vtgbench.io.fields import COLUMNS, Columns, accepted, find_columns, span_end
 
-# For each column, its spellings, from the most telling to the least. `pred_start` beats a `start` beside it.
-Columns = Mapping[str, Sequence[str]]
-COLUMNS: Columns = {
-    "video": ("video vid videoid videoname", "videofile videopath filename file youtubeid clip clipid", "id"),
-    "query": ("query", "sentence caption querytext", "text description"),
-    "start": ("start starttime timestart tstart", "begin begintime from onset"),
-    "end": ("end endtime timeend tend", "stop stoptime finish to offset"),
-    "duration": ("videoduration videolength", "duration", "length dur"),
-    "qid": ("qid queryid",),
-}
+__all__ = ["COLUMNS", "read_table"]
+
 NUMERIC = ("start", "end", "duration", "score")
 DELIMITERS = ",;\t|"
 MAX_TITLE_LINES = 50
 
-_UNIT = re.compile(r"[\s_(\[]+(?:in )?(?:s|secs?|seconds?|(?:hh?:)?mm?:ss\S*?)[)\]]?$|(?:secs?|seconds?)$")
 _NUMBER = re.compile(r"[-+]?\d[\d.,\s']*")
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")  # reads as thousands, or as three decimals
 
 
-def read_table(path: Path, text: str, columns: Columns, *required: Collection[str]) -> list[Record]:
-    """Rows as text by column, with empty cells left out and numbers written with a decimal point.
+def read_table(
+    path: Path, text: str, columns: Columns, *required: Collection[str], others: bool = False
+) -> list[Record]:
+    """Return the rows as text by column, with empty cells left out and numbers written with a decimal point.
 
-    The table must have all the columns of one of the `required` sets.
+    The table must have all the columns of one of the `required` sets. With `others`, its remaining columns are kept
+    under their headings, and the first row holds None for those of them that it leaves empty.
     """
     lines = io.StringIO(text).readlines()
     skipped, delimiter, header, places = _find_header(path, lines[:MAX_TITLE_LINES], columns, required)
-    rows = []
+    rest = _other_columns(header, places) if others else {}
+    places |= rest
+    rows: list[Record] = []
     for line, cells in _rows(path, lines, skipped, delimiter):
         if any(cells[len(header) :]):
             raise UserError(
@@ -46,8 +44,20 @@ def read_table(path: Path, text: str, columns: Columns, *required: Collection[st
         if any(cells) and cells != header:
             fields = {name: cells[place] for name, place in places.items() if place < len(cells) and cells[place]}
             rows.append((f"line {line}", fields))
-    _settle_decimal_marks(path, rows, delimiter)
+    _settle_decimal_marks(path, rows, delimiter, [name for name in places if name in NUMERIC or span_end(name)])
+    for name in rest if rows else ():
+        rows[0][1].setdefault(name, None)
     return rows
+
+
+def _other_columns(header: list[str], taken: dict[str, int]) -> dict[str, int]:
+    """Return the places of the remaining columns. A repeated heading is numbered, as in "start 2"."""
+    seen, places = Counter(taken.keys()), {}
+    for place, heading in enumerate(header):
+        if heading and place not in taken.values():
+            seen[heading] += 1
+            places[heading if seen[heading] == 1 else f"{heading} {seen[heading]}"] = place
+    return places
 
 
 def _rows(path: Path, lines: list[str], skipped: int, delimiter: str) -> Iterator[tuple[int, list[str]]]:
@@ -64,8 +74,8 @@ def _rows(path: Path, lines: list[str], skipped: int, delimiter: str) -> Iterato
 
 
 def _reader(lines: list[str], delimiter: str, quoting: Any = csv.QUOTE_MINIMAL) -> Any:
-    """Strict, or an unmatched quotation mark would swallow the rows after it. Spaces may follow a closing one."""
-    padding = re.compile(rf'(?<=[^"]") +(?={re.escape(delimiter)}|$)')
+    """Return a strict CSV reader, so that an unmatched quotation mark cannot swallow the rows after it."""
+    padding = re.compile(rf'(?<=[^"]") +(?={re.escape(delimiter)}|$)')  # spaces after a closing quotation mark
     tidy = (padding.sub("", line) for line in lines)
     return csv.reader(tidy, delimiter=delimiter, skipinitialspace=True, strict=True, quoting=quoting)
 
@@ -80,43 +90,40 @@ def _quoted_properly(lines: list[str]) -> bool:
 def _find_header(
     path: Path, lines: list[str], columns: Columns, required: Sequence[Collection[str]]
 ) -> tuple[int, str, list[str], dict[str, int]]:
-    """The first line that names every required column, under whichever delimiter makes it do so."""
-    nearest = (list(required[0]), "")
+    """Find the first line that names every required column, under whichever delimiter makes it do so."""
+    nearest: tuple[list[str], list[str], int] = (list(required[0]), [], 0)
     for number, line in enumerate(lines, 1):
         for delimiter in DELIMITERS:
             header = [
                 cell.strip()
                 for cell in next(csv.reader([line[:10_000]], delimiter=delimiter, skipinitialspace=True), [])
             ]
-            names = [re.sub(r"[\W_]", "", _UNIT.sub("", cell[:100].casefold())) for cell in header]
-            found = {column: _candidates(names, spellings) for column, spellings in columns.items()}
+            found = find_columns(header, columns)
             lacking = [[column for column in each if not found[column]] for each in required]
             if all(lacking):
-                absent = lacking[0]
-                if len(absent) < len(nearest[0]):
-                    nearest = (absent, f" Line {number} has: {', '.join(header):.200}.")
+                if (len(lacking[0]), -len(header)) < (len(nearest[0]), -len(nearest[1])):
+                    nearest = (lacking[0], header, number)
                 continue
             for column, places in found.items():
                 if len(places) > 1:
-                    rivals = " and ".join(f"'{header[place]}'" for place in places)
+                    rivals = " and ".join(f"'{header[place]}'" for place in sorted(places))
                     raise UserError(f"{path}, line {number}: both {rivals} could be the {column}. Rename one.")
             return number, delimiter, header, {column: places[0] for column, places in found.items() if places}
-    raise UserError(f"{path} has no column {' or '.join(map(repr, nearest[0]))} in a header line.{nearest[1]}")
+    absent, header, number = nearest
+    raise UserError(
+        f"{path} has no column {' or '.join(map(repr, absent))} in a header line. "
+        f"Line {number} has: {', '.join(header):.200}. {accepted(columns, absent)}"
+    )
 
 
-def _candidates(names: list[str], spellings: Sequence[str]) -> list[int]:
-    matches = ([place for place, name in enumerate(names) if name in tier.split()] for tier in spellings)
-    return next(filter(None, matches), [])
-
-
-def _settle_decimal_marks(path: Path, rows: list[Record], delimiter: str) -> None:
-    """Whether 1,234 has decimals is told by the file's other numbers; where they do not tell, the user must."""
-    if not re.search(r"[,\s']", "".join(fields.get(name, "") for _, fields in rows for name in NUMERIC)):
+def _settle_decimal_marks(path: Path, rows: list[Record], delimiter: str, numeric: list[str]) -> None:
+    """Rewrite numbers with a decimal point. The other numbers tell whether 1,234 has decimals; if not, refuse."""
+    if not re.search(r"[,\s']", "".join(fields.get(name, "") for _, fields in rows for name in numeric)):
         return
     numbers = [
         (place, fields, name)
         for place, fields in rows
-        for name in NUMERIC
+        for name in numeric
         if name in fields and _NUMBER.fullmatch(fields[name])
     ]
     marks = {_last_mark(fields[name]) for _, fields, name in numbers if not _GROUPED.fullmatch(fields[name])} - {""}

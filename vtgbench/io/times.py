@@ -1,4 +1,4 @@
-"""Times as people write them: seconds or clock times."""
+"""Reads times as people write them: seconds or clock times."""
 
 import math
 import re
@@ -11,11 +11,11 @@ MAX_LENGTH = 64
 
 
 def seconds(value: Any) -> float:
-    """A number, "12.5", "12.5 s", "1:05.5" or "0:01:05,500". Raises ValueError for anything else."""
+    """Read a number, "12.5", "12.5 s", "1:05.5" or "0:01:05,500". Raise `ValueError` for anything else."""
     number = math.nan
     if type(value) is float:
         number = value
-    elif type(value) is int and abs(value) < 2**63:
+    elif (type(value) is int and abs(value) < 2**63) or (type(value) is str and value.replace(".", "", 1).isdecimal()):
         number = float(value)
     elif isinstance(value, str) and len(value.strip()) <= MAX_LENGTH:
         text = unicodedata.normalize("NFKC", value).strip().replace("\u2212", "-")

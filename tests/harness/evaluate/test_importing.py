@@ -59,6 +59,45 @@ FORMS = {
     "lmms-eval samples with docs": jsonl(
         {"doc": {"video": f"{v}.mp4", "caption": q}, "filtered_resps": [str(g)]} for v, q, _, g in ROWS
     ),
+    "timechat": json.dumps(
+        {n + 5: {"timestamp": [g], "query": q, "vid": f"{v}.mp4"} for n, (v, q, _, g) in enumerate(ROWS)}
+    ),
+    "timechat's raw answers": json.dumps(
+        [
+            {"vname": f"{v}.mp4", "generated_cap": f"{a} - {b} seconds", "query": q, "id": n, "prompt": "e.g. 1 - 2 s"}
+            for n, (v, q, _, (a, b)) in enumerate(ROWS)
+        ]
+    ),
+    "trace": json.dumps(
+        [
+            {"video": f"/v/{v}.mp4", "id": n, "timestamps": [g, []], "scores": [[]], "captions": [q]}
+            for n, (v, q, _, g) in enumerate(ROWS)
+        ]
+    ),
+    "time-r1": jsonl(
+        {"qid": f"mine_{n}", "pred": g, "target": label, "duration": 50, "output_text": f"<answer>{g}</answer>"}
+        for n, (_, _, label, g) in enumerate(ROWS)
+    ),
+    "vtimellm": jsonl(
+        [{"video_id": "v_b", "task": "captioning", "query_id": 0, "answer": "From 00 to 99, a summer."}]
+        + [
+            {"video_id": v, "task": "grounding", "query_id": 0, "answer": str(g), "info": {"sentence_id": n % 2}}
+            for n, (v, _, _, g) in enumerate(ROWS)
+        ]
+    ),
+    "ids as keys": json.dumps(dict(enumerate(GUESSES))),
+    "in a container": json.dumps({"model": "llava-1.5-7b", "predictions": BY_TEXT}),
+    "nested": jsonl({"qid": n, "prediction": {"start": a, "end": b}} for n, (a, b) in enumerate(GUESSES)),
+    "lists of objects": jsonl({"id": n, "predictions": [{"start": a, "end": b}]} for n, (a, b) in enumerate(GUESSES)),
+    "spans or text": jsonl([*BY_ID[:2], {"qid": 2, "answer": "0 to 5 s"}]),
+    "a prompt beside the id": jsonl(row | {"question": "When?", "timestamp": 1700000000} for row in BY_ID),
+    "milliseconds by name": "qid,start_ms,end_ms\n0,0,10000\n1,20000,30000\n2,0,5000",
+    "a video's lists": json.dumps(
+        {
+            "00607": {"sentences": ["a door opens."] * 2, "timestamps": [[0, 10], [20, 40]], "pred": GUESSES[:2]},
+            "v_b": {"sentences": ["l'été"], "timestamps": [[30, 60]], "pred": GUESSES[2:]},
+        }
+    ),
     "timelens": jsonl({key(v, q, label): {"timestamps": [[0, 1]], "answers": str(g)}} for v, q, label, g in ROWS),
 }
 
@@ -102,7 +141,7 @@ def test_unparsable_answers_are_misses_and_are_counted(cli, score):
         ([*BY_ID[:2], BY_ID[2] | {"vid": "00607"}], "First, line 3: qid 2, video 00607"),
         ([*BY_ID[:2], {"qid": 2, "pred_relevant_windows": [[0, float("nan")]]}], "line 3: nan is not a time"),
         ([{"pred_relevant_windows": []}], "needs a 'qid', or a video and a query"),
-        ([{"qid": 0, "span": [0, 1]}], "expected 'pred_relevant_windows' or 'answer'"),
+        ([{"qid": 0, "ours": [0, 1]}], "It has: qid, ours. Accepted: pred_relevant_windows, pred"),
         ([], "is empty"),
     ],
 )

@@ -38,6 +38,41 @@ from vtgbench.harness.evaluate.importing.prose import find_spans
         "Maybe 1 - 2 seconds.</think><answer>12.5 to 18</answer>",
         "<THINKING>1s-2s</THINKING> Not 3s-4s. <answer>[12.5, 18]</answer>",
         "12.5 - 18 <think>or perhaps 1 to 2 seconds",
+        "\u25c1think\u25b7maybe 2 - 4 seconds\u25c1/think\u25b7It is 12.5 - 18 seconds",
+        "<|begin_of_thought|>1s-2s<|end_of_thought|>Not 3s-4s but <|begin_of_box|>12.5-18<|end_of_box|>",
+        "'a girl stops after 3 jumps' starts at 12.5 s and ends at 18 s.",
+        'The event "he counts from 1 to 10" is at 12.5 - 18.',
+        "\u201cthe man's clock runs from 5 to 9 seconds\u201d happens in 12.5 - 18 seconds",
+        "The score goes from 3 to 4 in 12.5 - 18 seconds.",
+        'My answer is "it happens from 12.5 to 18 seconds".',
+        "It's the man's turn from 12.5 to 18, and the boys' after that.",
+        '{"bbox_2d": [1, 2, 30, 40], "label": "door 1 - 2", "span": [12.5, 18]}',
+        '{"point": [310, 200], "segment": [12.5, 18]}',
+        '{"where": [310, 200], "time_range": "12.5 - 18"}',
+        '{"query": "from 1 to 2 seconds", "answer": "it is at 12.5 - 18"}',
+        '{"start_frame": 300, "end_frame": 432, "start_sec": 12.5, "end_sec": 18}',
+        '{"video_duration": 30, "start": 12.5, "duration": 5.5}',
+        '{"start": 12.5, "score": 0.9, "end": 18}',
+        '{"startMs": 12500, "endMs": 18000}',
+        '{"span_ms": [12500, 18000]}',
+        '{"event": [12.5, 18]}',
+        "<|box_start|>(10,20),(300,400)<|box_end|> 12.5 - 18",
+        "The box is [10, 20, 300, 400], during 12.5 - 18.",
+        "<1><2><.><5><sep><1><8><.><0><sync><4><.><5><sync>a door opens",
+        "The video lasts 30 seconds. It starts at 12.5 s and ends at 18 s.",
+        "The video is 0 - 30 seconds long, and he sits down at 12.5 - 18 seconds.",
+        "In the video from 12.5 to 18 seconds.",
+        "In the video: 12.5 - 18",
+        "The video is 12.5s - 18s",
+        "He jumps at 12.5 seconds, and that lasts 5.5 seconds.",
+        "He jumps at 12.5 s for 5.5 s.",
+        "Its start and end are 12.5 and 18.",
+        "The start time and end time: 12.5, 18",
+        "Recorded 2024-01-05. 12.5 - 18",
+        "The segment from 12.5 to 18.",
+        "It takes 5.5 seconds and starts at 12.5 seconds.",
+        "The action in the video lasts 5.5 seconds, starting at 12.5 seconds.",
+        "Step 1 - 12.5 to 18 s",
     ],
 )
 def test_ways_of_saying_one_span(answer):
@@ -59,6 +94,12 @@ def test_ways_of_saying_one_span(answer):
         ("1-2,5-8,9-10", [(1, 2), (5, 8), (9, 10)]),
         ('[{"start": 1, "end": 2}, {"start": 5, "end": 8}]', [(1, 2), (5, 8)]),
         ("from 18 to 12 seconds", [(18, 12)]),
+        ("2分03秒至2分30秒", [(123, 150)]),
+        ("1-2 and 5-8 seconds", [(1, 2), (5, 8)]),
+        ("from 1 to 2, 3 to 4 and 5 to 8 seconds", [(1, 2), (3, 4), (5, 8)]),
+        ("The relevant part of the video is from 0 to 5 seconds.", [(0, 5)]),
+        ("1-2s, then 5-8", [(1, 2), (5, 8)]),
+        ("<1><.><0><sep><2><.><0><sync><3><.><0><sync>a<5><.><0><sep><8><.><0><sync>", [(1, 2), (5, 8)]),
     ],
 )
 def test_units_and_several_spans(answer, spans):
@@ -75,6 +116,17 @@ def test_units_and_several_spans(answer, spans):
         "Frames 10 to 20",
         "from 10% to 20%",
         "12:75 - 13:99",
+        "He jumps at 4 seconds. The video lasts 30 seconds.",
+        "He jumps at 4 s in this 30-second video.",
+        "He jumps at 4 s, and the duration of the video is 1 minute 5 seconds.",
+        "He jumps at 4 seconds and again at 9 seconds.",
+        "'the score goes from 7 to 9' does not happen.",
+        '{"box": [10, 20, 300, 400]}',
+        '{"start_frame": 10, "end_frame": 20}',
+        "[10, 20, 300, 400]",
+        "He sits at 12.5 seconds; the clip is 30 seconds long.",
+        "At 12.5 s out of 30 s.",
+        "Segments 3 to 5",
         "<think>It is 12.5 - 18 seconds, so",
         "<think>12.5 - 18 seconds</think>",
         "1" * 10**6,
@@ -84,3 +136,13 @@ def test_units_and_several_spans(answer, spans):
 )
 def test_answers_without_a_span(answer):
     assert find_spans(answer) == []
+
+
+def test_numbers_in_the_repeated_query_are_ignored():
+    query = "A timer runs from 5 to 9 seconds."
+    assert find_spans("A timer runs from 5 to 9 seconds at 12.5 - 18.", query) == [(12.5, 18)]
+
+
+@pytest.mark.parametrize("answer", ["From 25 to 50.", "from frame 25 to frame 50", "25% - 50%", "5 to 10 seconds"])
+def test_only_times_without_a_unit_are_scaled(answer):
+    assert find_spans(answer, scale=0.2) == [(5, 10)]

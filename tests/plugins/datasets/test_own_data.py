@@ -31,6 +31,33 @@ FORMS = {
     "sta.txt": '00607 1.5 65##café, 打开门\r\n\r\n1E234 0 4.25##say "hi" \r\n',
     "activitynet.json": "\ufeff" + by_video("timestamps", "sentences"),
     "timelens.json": by_video("spans", "queries"),
+    "spans.csv": 'video,timestamp,query,duration\n00607,"[1.5, 65]","café, 打开门",90.5\n1E234,0-4.25,"say ""hi""",20',
+    "table_names.json": json.dumps(
+        [{"Video ID": v, "length": d, "caption": q, "start_time": w[0][0], "stop": w[0][1]} for v, d, q, w in EXPECTED]
+    ),
+    "lmms.json": json.dumps([{"video": v, "duration": d, "caption": q, "timestamp": w[0]} for v, d, q, w in EXPECTED]),
+    "timechat.json": json.dumps(
+        {
+            "annotations": [
+                {"image_id": v, "id": 5, "duration": d, "caption": q, "timestamp": w} for v, d, q, w in EXPECTED
+            ]
+        }
+    ),
+    "tvgbench.json": json.dumps(
+        [
+            {"path": v, "question": q, "answer": f"{a}-{b}", "start": None, "duration": d}
+            for v, d, q, [(a, b)] in EXPECTED
+        ]
+    ),
+    "events.jsonl": "\n".join(
+        json.dumps({"video_path": v, "duration": d, "events": [{"query": q, "span": w}]}) for v, d, q, w in EXPECTED
+    ),
+    "with_predictions.json": json.dumps(
+        {
+            v: [{"sentence": q, "video_duration": d, "timestamp": [0, 1], "gt_timestamp": w[0]}]
+            for v, d, q, w in EXPECTED
+        }
+    ),
     "detr.jsonl": "\n\n".join(
         json.dumps({"vid": v, "duration": d, "query": q, "relevant_windows": w}) for v, d, q, w in EXPECTED
     ),
@@ -55,10 +82,28 @@ def test_thousands_are_read_where_the_file_shows_them_to_be():
     ]
 
 
-def test_durations_can_come_from_the_videos():
-    Path("videos").mkdir()
-    write("videos/a.mkv", range(40))
-    assert read("t.csv", "video,start,end,query\na,1,2,x")[0][1] == pytest.approx(4)
+@pytest.mark.parametrize(
+    ("file", "video"), [("a.mkv", "a"), ("a.m4v", "a.m4v"), ("day/a.mkv", "day/a"), ("a.mkv", "/elsewhere/a.mp4")]
+)
+def test_durations_can_come_from_the_videos(file, video):
+    Path("videos/day").mkdir(parents=True)
+    write(f"videos/{file}".replace(".m4v", ".mp4"), range(40))
+    Path(f"videos/{file}".replace(".m4v", ".mp4")).rename(f"videos/{file}")
+    assert read("t.csv", f"video,start,end,query\n{video},1,2,x")[0][1] == pytest.approx(4)
+
+
+@pytest.mark.parametrize(
+    "durations",
+    ["video,duration\na,30", '{"clips/a.avi": 30}', '[{"video_id": "a", "length": 30}]', '{"a": {"dur": 30}}'],
+)
+def test_a_file_of_durations_may_spell_videos_otherwise(durations):
+    Path("d").write_text(durations)
+    assert read("t.csv", "video,start,end,query\na.mp4,1,2,x", durations=(Path("d"),))[0][1] == 30
+
+
+def test_a_clip_of_a_longer_video_is_a_video_of_its_own():
+    clip = {"path": "a.mp4", "question": "x", "answer": "1-2", "start": 40, "end": 70, "duration": 30}
+    assert read("t.json", json.dumps([clip])) == [("a_40.00_70.00.mp4", 30, "x", ((1, 2),))]
 
 
 def test_rows_with_one_qid_are_windows_of_one_query():
@@ -108,8 +153,13 @@ def test_what_is_wrong_or_ambiguous_in_a_table_is_placed(text, message):
         ('{"vid": "a", "query": "x"}\n{"vid": }', "line 2, column 9"),
         ('{"vid": "a", "query": "x", "relevant_windows": [[1, 2, 3]]}', r"expected \[start, end\]"),
         ("[" * 100_000, "nested too deeply"),
+        (
+            '[{"film": "a", "query": "x"}]',
+            "'video' is missing. It has: film, query. Accepted for the video: vid, video",
+        ),
+        ('[{"vid": "a", "query": "x", "start": 1, "end": 2, "span": [3, 4]}]', "could be the label"),
     ],
-    ids=range(5),
+    ids=range(7),
 )
 def test_what_is_wrong_in_json_is_placed(text, message):
     with pytest.raises(UserError, match=message):

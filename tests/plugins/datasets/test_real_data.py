@@ -6,6 +6,9 @@ videos/*.mp4                                       a few of those videos
 glove/*d.txt                                       GloVe vectors that cover Charades' words
 predictions/sample_val_preds.jsonl                 from jayleicn/moment_detr, with its ..._metrics_raw.json
 predictions/shuffling_charades_cd_ood.json         from haojc/ShufflingVideosForTSG
+predictions/cg_detr_qvhighlights_test.jsonl        from wjun0830/CGDETR
+predictions/timechat_charades_sta.json             from Disapole-Xiao/TimeChat
+activitynet/val_2_original.json                    dataset/ActivityNet/test.json of MCG-NJU/MMN
 """
 
 import json
@@ -103,14 +106,47 @@ def test_the_whole_video_scores_what_is_published(real_data, score, name, split,
     assert score(f"data={name}", f"split={split}", "predictions=whole.jsonl").items() >= expected.items()
 
 
-def test_qvhighlights_reports_val_and_yields_a_submission(real_data, run, cli):
+def test_cg_detrs_predictions_score_its_papers_row_on_test(real_data, score):
+    ours = score(
+        "data=qvhighlights", "split=test", f"predictions={real_data}/predictions/cg_detr_qvhighlights_test.jsonl"
+    )
+    assert (ours["queries"], ours["R1@0.5"], ours["R1@0.7"], ours["mAP"]) == (1542, 65.43, 48.38, 42.86)
+
+
+def test_timechats_file_is_read_as_it_is(real_data, score):
+    ours = score(
+        "data=charades-sta", f"predictions={real_data}/predictions/timechat_charades_sta.json", "score.clip=false"
+    )
+    assert (ours["queries"], ours["R1@0.3"], ours["R1@0.5"], ours["R1@0.7"]) == (3720, 48.31, 29.70, 13.28)
+
+
+@pytest.mark.slow
+def test_predictions_from_the_usual_activitynet_annotations_are_matched(real_data, score, cli):
+    usual = real_data / "activitynet/val_2_original.json"
+    rows = [
+        {"vid": video, "query": sentence, "pred_relevant_windows": [span]}
+        for video, record in json.loads(usual.read_text()).items()
+        for sentence, span in zip(record["sentences"], record["timestamps"], strict=True)
+    ]
+    Path("oracle.json").write_text(json.dumps(rows))
+    ours = score("data=activitynet", "predictions=oracle.json", "score.bootstrap=0")
+    assert (ours["queries"], ours["missing"], ours["mIoU"]) == (17031, 0, 100)
+    assert "repeats the labels" in cli("score", "data=activitynet", f"predictions={usual}", status=2).err
+
+
+@pytest.mark.slow
+def test_qvhighlights_reports_val_and_test(real_data, run, score):
     [result] = run("data=qvhighlights", "head=prior")
     assert result["training"]["queries"] < 7218 * 0.91  # a tenth is held out, since val is reported
     assert result["metrics"]["val"]["mAP"] > 0
-    assert (result["metrics"]["test"]["mIoU"], len(predictions_of(result, "test"))) == (None, 1542)
-    assert "1,542 queries without labels" in Path("runs/leaderboard.md").read_text()
-    submission = folder_of(result) / "predictions/test.jsonl"
-    assert "has no labels" in cli("score", "data=qvhighlights", "split=test", f"predictions={submission}", status=2).err
+    assert result["metrics"]["test"]["queries"] == len(predictions_of(result, "test")) == 1542
+    again = score("data=qvhighlights", "split=test", f"predictions={folder_of(result)}/predictions/test.jsonl")
+    assert again["mAP"] == result["metrics"]["test"]["mAP"] > 0
+
+
+def test_qvhighlights_authors_select_on_val(real_data):
+    dataset = Catalog().build(Choice("data", "qvhighlights"))
+    assert divide([read_split(dataset, name) for name in dataset.splits], "test").selection.name == "val"
 
 
 def test_activitynets_val_is_not_selected_on_since_it_shares_videos_with_test(real_data):

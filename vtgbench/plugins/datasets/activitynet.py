@@ -14,13 +14,15 @@ from vtgbench.plugins.datasets.published import (
 
 
 class Captions(Published):
+    """A dataset on the videos of ActivityNet Captions."""
+
     family = "activitynet"
     video_source = "the ActivityNet videos from http://activity-net.org/download.html"
     feature_source = "the I3D or C3D features linked from https://github.com/26hzhang/VSLNet"
 
 
 class ActivityNet(Captions):
-    """Krishna et al., ICCV 2017. `val` is val_1 and `test` is val_2, which describe the same videos."""
+    """ActivityNet Captions (Krishna et al., ICCV 2017). `val` is val_1 and `test` is val_2, on the same videos."""
 
     folder = "activitynet"
     address = f"{VSLNET}/activitynet"
@@ -33,7 +35,7 @@ class ActivityNet(Captions):
 
 
 class ActivityNetCD(Captions):
-    """Changing distributions: Yuan et al., 2021."""
+    """ActivityNet-CD, whose test moments lie elsewhere than its training moments (Yuan et al., 2021)."""
 
     redivides = "activitynet"
     folder = "activitynet-cd"
@@ -48,7 +50,7 @@ class ActivityNetCD(Captions):
 
 
 class ActivityNetCG(Captions):
-    """Compositional generalisation: Li et al., CVPR 2022."""
+    """ActivityNet-CG, which tests new words and new combinations of words (Li et al., CVPR 2022)."""
 
     redivides = "activitynet"
     folder = "activitynet-cg"

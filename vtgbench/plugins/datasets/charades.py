@@ -19,19 +19,21 @@ OFFICIAL_TABLES = ("Charades_v1_train.csv", "Charades_v1_test.csv")
 
 
 def duration_files_in(folder: Path) -> list[Path]:
-    """Charades-STA's text files state no durations. These do, and agree."""
+    """Return the files of a folder that state Charades' durations, which Charades-STA's text files lack."""
     choices = [folder / DURATIONS.name], [folder / name for name in OFFICIAL_TABLES]
     return next((paths for paths in choices if all(path.is_file() for path in paths)), [])
 
 
 class Charades(Published):
+    """A dataset on the videos of Charades."""
+
     family = "charades-sta"
     video_source = "the Charades videos from https://prior.allenai.org/projects/charades"
     feature_source = "the I3D features linked from https://github.com/26hzhang/VSLNet"
 
 
 class CharadesSTA(Charades):
-    """Gao et al., ICCV 2017."""
+    """Charades-STA (Gao et al., ICCV 2017)."""
 
     folder = "charades-sta"
     address = f"{VSLNET}/charades"
@@ -49,7 +51,7 @@ class CharadesSTA(Charades):
 
 
 class CharadesCD(Charades):
-    """Changing distributions: Yuan et al., 2021."""
+    """Charades-CD, whose test moments lie elsewhere than its training moments (Yuan et al., 2021)."""
 
     redivides = "charades-sta"
     folder = "charades-cd"
@@ -64,7 +66,7 @@ class CharadesCD(Charades):
 
 
 class CharadesCG(Charades):
-    """Compositional generalisation: Li et al., CVPR 2022."""
+    """Charades-CG, which tests new words and new combinations of words (Li et al., CVPR 2022)."""
 
     redivides = "charades-sta"
     folder = "charades-cg"

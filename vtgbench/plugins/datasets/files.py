@@ -12,6 +12,8 @@ from vtgbench.plugins.datasets.qvhighlights import MEASURES
 
 
 class Files(FromFiles):
+    """Your own annotation files: tables, or JSON in any of the usual layouts."""
+
     video_source = "the videos (data.videos= names their folder)"
     no_duration = (
         "the duration of video {} is not known. Add a duration column, name a file of durations with "
@@ -45,10 +47,10 @@ class Files(FromFiles):
 
     @cached_property
     def measures(self) -> Measures:  # type: ignore[override]
-        rows = [row for split in self.splits for row in self.rows(split)]
-        if any(row.saliency for row in rows):
+        annotations = [each for split in self.splits for each in self.annotations(split)]
+        if any(each.saliency for each in annotations):
             return MEASURES
-        return Measures(mean_ap=any(len(row.windows) > 1 for row in rows))
+        return Measures(mean_ap=any(len(each.windows) > 1 for each in annotations))
 
     def duration_files(self) -> list[Path]:
         return list(self.durations) or duration_files_in(self.last.parent)
@@ -61,15 +63,15 @@ class Files(FromFiles):
         return video_seconds(self.video_file(video)) or None
 
     def videos(self, split: str) -> Iterator[Video]:
-        """A few moments outside their video are usual. Many mean that the times are not what they seem."""
+        """Yield the videos, but refuse a file with most moments outside theirs: its times are not seconds."""
         videos = {video.id: video for video in super().videos(split)}
-        rows = [row for row in self.rows(split) if row.windows]
-        lost = [row for row in rows if not any(s < min(e, videos[row.video].duration) for s, e in row.windows)]
-        if 2 * len(lost) > len(rows):
+        labelled = [each for each in self.annotations(split) if each.windows]
+        lost = [each for each in labelled if not any(s < min(e, videos[each.video].duration) for s, e in each.windows)]
+        if 2 * len(lost) > len(labelled):
             (start, end), duration = lost[0].windows[0], videos[lost[0].video].duration
             raise UserError(
                 f"{self.paths[split]}, {lost[0].place}: the moment from {start:g} s to {end:g} s has no extent in its "
-                f"video of {duration:g} s, and so it is for {len(lost):,} of {len(rows):,} queries. Times should be "
-                "seconds or clock times, not frames or milliseconds, and the duration the whole video's."
+                f"video of {duration:g} s, and so it is for {len(lost):,} of {len(labelled):,} queries. Times should "
+                "be seconds or clock times, not frames or milliseconds, and the duration the whole video's."
             )
         return iter(videos.values())

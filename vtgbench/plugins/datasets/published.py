@@ -10,11 +10,14 @@ from vtgbench.plugins.datasets.from_files import FromFiles
 
 
 class File(NamedTuple):
+    """A published file, with its checksum if that is on record."""
+
     name: str
     sha256: str | None
 
 
 def github(repository: str, commit: str) -> str:
+    """Return the address of a repository's files at one commit."""
     return f"https://raw.githubusercontent.com/{repository}/{commit}"
 
 
@@ -44,6 +47,7 @@ class Published(FromFiles):
         super().__init__(paths, videos or data_folder() / (self.family or self.folder) / "videos")
 
     def download(self, file: File) -> Download:
+        """Return where a file comes from and where it goes."""
         return Download(f"{self.address}/{file.name}", self.root / file.name, file.sha256)
 
     def files(self, split: str) -> list[Download]:

@@ -15,7 +15,7 @@ MEASURES = Measures(
 
 
 class QVHighlights(Published):
-    """Papers report `val`, so no checkpoint is chosen on it. `test` has no labels: its predictions are a submission."""
+    """QVHighlights: moments and highlights. Papers report `val` too, so both it and `test` are test splits."""
 
     folder = "qvhighlights"
     address = github("jayleicn/moment_detr", "b7e553ac3b0c898ee6b85e03ee507c064eab89ca") + "/data"
@@ -29,6 +29,6 @@ class QVHighlights(Published):
         ),
         "val": File("highlight_val_release.jsonl", "f668a1eaea156ec5315e14718999cea043a8cf948d3cafbd8e8d655318c3cd02"),
         "test": File(
-            "highlight_test_release.jsonl", "0462f0cb582b54913671ba5ebfc325931ffa6d422c60cb72520749fc6d5d05a3"
+            "highlight_test_with_gt.jsonl", "bd50ec6bb5dd3f72571126ba5fdc7418efdd9219a9487984e483a02e2ce5d493"
         ),
     }

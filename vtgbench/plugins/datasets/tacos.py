@@ -6,6 +6,8 @@ from vtgbench.plugins.datasets.published import VSLNET, File, Published
 
 
 class TACoS(Published):
+    """TACoS: long cooking videos with short moments."""
+
     folder = "tacos"
     address = f"{VSLNET}/tacos"
     video_source = "the videos of MPII Cooking Composite Activities, from the Max Planck Institute for Informatics"

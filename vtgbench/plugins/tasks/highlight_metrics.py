@@ -11,7 +11,7 @@ from vtgbench.plugins.tasks.moment_metrics import interpolated
 
 
 def highlight_figures(queries: Sequence[Query], answers: Sequence[Answer], measures: Measures) -> Figures:
-    """Nothing if no answer has saliency; once one has, an answer without it scores 0."""
+    """Return each query's highlight mAP and Hit1, or nothing if no answer has saliency. One without it scores 0."""
     levels = measures.saliency_levels
     if not any(answer.saliency for answer in answers):
         return {}
@@ -37,7 +37,7 @@ def highlight_figures(queries: Sequence[Query], answers: Sequence[Answer], measu
 
 
 def _average_precision(liked: np.ndarray, scores: np.ndarray) -> np.ndarray:
-    """[N, raters, clips] in falling order of scores [N, clips] -> [N, raters].
+    """Return the average precision [N, raters] of `liked` [N, raters, clips], given in falling order of `scores`.
 
     Clips with one score are one step of the curve, and the steps that raise recall weigh the same.
     """

@@ -1,166 +1,138 @@
-"""Reads other tools' prediction files into one kind of row."""
+"""Reads a prediction file into entries that say which query they answer."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from vtgbench.api import Answer, Span
 from vtgbench.api.files import read_text
-from vtgbench.harness.evaluate.importing.prose import find_spans
-from vtgbench.io.documents import is_json, list_of, read_records, reading, text_of
-from vtgbench.io.tables import COLUMNS, read_table
+from vtgbench.io.documents import Record, is_json, reading, text_of
+from vtgbench.io.fields import COLUMNS, FieldFinder, accepted
+from vtgbench.io.layouts import KEY, KEY_SEPARATOR, parallel_lists, read_queries
+from vtgbench.io.tables import read_table
 from vtgbench.io.times import seconds
 
-KEY_SEPARATOR = ">>>"
-VIDEO_FIELDS = ("vid", "video", "video_id", "video_path")
-QUERY_FIELDS = ("query", "sentence", "caption")
-ANSWER_FIELDS = ("answer", "answers", "response", "filtered_resps")
-PREDICTION_COLUMNS = {
-    **{name: COLUMNS[name] for name in ("video", "query", "qid")},
-    "start": ("predstart predictedstart startpred", *COLUMNS["start"]),
-    "end": ("predend predictedend endpred", *COLUMNS["end"]),
-    "score": ("score confidence",),
+TABLE_COLUMNS = {
+    "qid": COLUMNS["qid"],
+    "video": tuple(group for group in COLUMNS["video"] if group != "id"),
+    "query": COLUMNS["query"],
+    "id": ("id",),
     "rank": ("rank",),
-    "answer": ("answer response",),
 }
+NAMES = {
+    "qid": COLUMNS["qid"],
+    "video": COLUMNS["video"][:2],
+    "query": COLUMNS["query"][:2],
+    # Beside a qid, these vaguer names may mean something else, such as the prompt.
+    "file": TABLE_COLUMNS["video"][2:],
+    "text": COLUMNS["query"][2:],
+    "id": ("key", "id"),  # a query's, a video's or just a line's
+    "number": ("sentence_id",),  # VTimeLLM's: counts the sentences of one video
+}
+LOWER_RANKS = "(lower ranks)"  # the field that holds a query's further rows of a table
+KEY_LABEL = "(label in the key)"
+MAX_DEPTH = 3  # of objects within a record
+
+_find_names = FieldFinder(NAMES)
 
 
-class Row(NamedTuple):
+class Entry(NamedTuple):
+    """One query's part of a prediction file."""
+
     place: str
-    answer: Answer
-    qid: str | None = None
-    video: str | None = None
-    query: str | None = None
-    truth: Span | None = None  # the label that the file repeats, which tells identical sentences apart
-    unparsable: bool = False
+    fields: dict[str, Any]  # nested ones under dotted names
+    qid: str | None
+    video: str | None
+    query: str | None
+    number: int | None = None  # the query's position among those of its video
+    loose_id: bool = False  # `qid` came from a key or a plain `id`, so it may not be the dataset's
 
 
-def read_rows(path: Path) -> list[Row]:
+def read_entries(path: Path) -> list[Entry]:
+    """Read a prediction file of any layout, without yet deciding which field holds the prediction."""
     text = read_text(path)
-    if not is_json(path, text):
-        return _table(path, text)
-    rows: list[Row] = []
-    for place, record in read_records(path, text):
-        if isinstance(record.get("results"), dict):
-            rows += _by_video(path, record["results"])
-        elif keyed := _keyed(record):
-            rows += _by_key(path, place, keyed)
-        else:
-            with reading(path, place):
-                rows.append(_by_query(place, record))
-    return rows
-
-
-def _first(record: dict[str, Any], names: Iterable[str]) -> str | None:
-    return next((text_of(record[name], name) for name in names if record.get(name) is not None), None)
-
-
-def _windows(value: Any, name: str) -> list[list[float]]:
-    """[start, end] or [start, end, score], or a list of such. Without scores, the order is the ranking."""
-    value = list_of(value, name)
-    windows = []
-    for window in value if not value or isinstance(value[0], list) else [value]:
-        if not isinstance(window, list) or len(window) not in (2, 3):
-            raise ValueError(f"'{name}' should hold [start, end] or [start, end, score], not {window!r:.40}")
-        windows.append([*map(seconds, window), 0.0][:3])
-    return windows
-
-
-def _spoken(place: str, text: Any) -> Row:
-    while isinstance(text, list) and len(text) == 1:  # lmms-eval wraps each response in a list
-        text = text[0]
-    spans = [] if text is None else find_spans(str(text))
-    return Row(place, Answer([[start, end, 0.0] for start, end in spans]), unparsable=not spans)
-
-
-def _by_query(place: str, record: dict[str, Any]) -> Row:
-    """JSONL as runs write it, or the same with a free-text answer."""
-    about = record["doc"] | record if isinstance(record.get("doc"), dict) else record
-    if "pred_relevant_windows" in record:
-        row = Row(place, Answer(_windows(record["pred_relevant_windows"], "pred_relevant_windows"), _saliency(record)))
-    elif name := next((name for name in ANSWER_FIELDS if name in record), None):
-        row = _spoken(place, record[name])
+    if is_json(path, text):
+        records = read_queries(path, text)
     else:
-        raise ValueError("expected 'pred_relevant_windows' or 'answer'")
-    return _named(row, _first(about, ["qid"]), _first(about, VIDEO_FIELDS), _first(about, QUERY_FIELDS))
-
-
-def _named(row: Row, qid: str | None, video: str | None, query: str | None) -> Row:
-    if qid is None and (video is None or query is None):
-        raise ValueError("a prediction needs a 'qid', or a video and a query")
-    return row._replace(qid=qid, video=video, query=query)
-
-
-def _saliency(record: dict[str, Any]) -> list[float] | None:
-    if (scores := record.get("pred_saliency_scores")) is None:
-        return None
-    try:
-        return list(map(seconds, list_of(scores, "pred_saliency_scores")))
-    except ValueError:
-        raise ValueError("'pred_saliency_scores' should be a list of finite numbers") from None
-
-
-def _by_video(path: Path, results: dict[str, Any]) -> Iterator[Row]:
-    """`{"results": {video: [{"sentence", "timestamp"}]}}`, as ShufflingVideosForTSG writes."""
-    for video, entries in results.items():
-        with reading(path, place := f"video {video}"):
-            for entry in list_of(entries, video):
-                if not isinstance(entry, dict):
-                    raise ValueError("expected objects with a 'sentence' and a 'timestamp'")
-                answer = Answer(_windows(entry["timestamp"], "timestamp"))
-                yield Row(place, answer, None, video, text_of(entry["sentence"], "sentence"))
-
-
-def _keyed(record: dict[str, Any]) -> dict[str, Any] | None:
-    """`{"video>>>query>>>span": answer}`: the record itself, or, in lmms-eval's sample log, one of its values."""
-    for candidate in (record, *record.values()):
-        if isinstance(candidate, dict) and KEY_SEPARATOR in next(iter(candidate), ""):
-            return candidate
-    return None
-
-
-def _by_key(path: Path, line: str, answers: dict[str, Any]) -> Iterator[Row]:
-    """The model's own words are read where they were kept, since the tools' parsers disagree."""
-    for key, value in answers.items():
-        with reading(path, place := line if len(answers) == 1 else f"key {key!r:.80}"):
-            video, _, rest = key.partition(KEY_SEPARATOR)
-            query, _, label = rest.rpartition(KEY_SEPARATOR)
-            if not isinstance(value, dict):
-                row = _spoken(place, value)
-            elif "answers" in value:
-                row = _spoken(place, value["answers"])
-            else:
-                row = Row(place, Answer(_windows(value["timestamps"], "timestamps")))
-            times = [float(number) for number in re.findall(r"\b\d+(?:\.\d+)?", label)]
-            if len(times) < 2:
-                raise ValueError(f"expected a key of the form video{KEY_SEPARATOR}query{KEY_SEPARATOR}[start, end]")
-            yield row._replace(video=video.strip(), query=query.strip(), truth=(times[0], times[1]))
-
-
-def _table(path: Path, text: str) -> list[Row]:
-    """One row a query; with a rank column, a row of rank 2 or more adds a span to the query before it."""
-    required = [
-        names + content for names in (("video", "query"), ("qid",)) for content in (("start", "end"), ("answer",))
-    ]
-    records = read_table(path, text, PREDICTION_COLUMNS, *required)
-    first_rank = min((record["rank"] for _, record in records if "rank" in record), default="1")
-    ranked: dict[tuple[str | None, ...], Row] = {}
-    rows = []
+        required = ("video", "query"), ("qid",), ("id",)
+        records = _merge_ranks(path, read_table(path, text, TABLE_COLUMNS, *required, others=True))
+    entries: list[Entry] = []
     for place, record in records:
         with reading(path, place):
-            if "start" in record or "end" in record:
-                row = Row(
-                    place, Answer([[seconds(record["start"]), seconds(record["end"]), seconds(record.get("score", 0))]])
-                )
-            else:
-                row = _spoken(place, record.get("answer"))
-            names = record.get("qid"), record.get("video"), record.get("query")
-            if (rank := record.get("rank", first_rank)) == first_rank:
-                ranked[names] = _named(row, *names)
-                rows.append(ranked[names])
-            elif names in ranked and seconds(rank) == seconds(first_rank) + len(ranked[names].answer.windows):
-                ranked[names].answer.windows.extend(row.answer.windows)
+            if (pairs := parallel_lists(record)) is not None:
+                entries += _entries_of_video(place, record, pairs)
+            elif record.get("task") != "captioning":  # VTimeLLM logs both of its tasks in one file
+                entries.append(_entry(place, _flatten(record, MAX_DEPTH)))
+    return entries
+
+
+def _entries_of_video(place: str, record: dict[str, Any], pairs: list[tuple[Any, Any]]) -> Iterator[Entry]:
+    """Yield an entry for each sentence, with its item of every list that runs parallel to the sentences."""
+    lists = {name for name, value in record.items() if isinstance(value, list) and len(value) == len(pairs)}
+    for number, (sentence, _) in enumerate(pairs):
+        fields = {name: value[number] if name in lists else value for name, value in record.items()}
+        fields.pop("queries" if "queries" in fields else "sentences")
+        yield _entry(place, fields | {"query": sentence})
+
+
+def _flatten(record: dict[str, Any], depth: int) -> dict[str, Any]:
+    if not depth or dict not in map(type, record.values()):
+        return record
+    fields = {name: value for name, value in record.items() if type(value) is not dict}
+    for name, value in record.items():
+        if type(value) is dict:
+            fields |= {f"{name}.{inner}": item for inner, item in _flatten(value, depth - 1).items()}
+    return fields
+
+
+def _entry(place: str, fields: dict[str, Any]) -> Entry:
+    if KEY_SEPARATOR in fields.get(KEY, ""):
+        return _keyed_entry(place, fields)
+    found = _find_names(fields)
+    qid, video, query = _text(found, "qid"), _text(found, "video"), _text(found, "query")
+    if video and not query and str(found.get("number")).isdecimal():
+        return Entry(place, fields, None, video, None, int(found["number"]))
+    if qid or (video and query and "id" not in found):
+        return Entry(place, fields, qid, video, query)
+    video, query, other = video or _text(found, "file"), query or _text(found, "text"), _text(found, "id")
+    if video and query and not other:
+        return Entry(place, fields, None, video, query)
+    if not other:
+        raise ValueError(
+            f"a prediction needs a 'qid', or a video and a query. It has: {', '.join(fields):.300}. "
+            + accepted(TABLE_COLUMNS, ["qid", "video", "query"]).removesuffix(".")
+        )
+    return Entry(place, fields, other, video or (other if query else None), query, loose_id=True)
+
+
+def _text(found: dict[str, Any], name: str) -> str | None:
+    return text_of(found[name], name) if name in found else None
+
+
+def _keyed_entry(place: str, fields: dict[str, Any]) -> Entry:
+    video, _, rest = fields[KEY].partition(KEY_SEPARATOR)
+    query, _, label = rest.rpartition(KEY_SEPARATOR)
+    if len(times := re.findall(r"\b\d+(?:\.\d+)?", label)) < 2:
+        raise ValueError(f"expected a key of the form video{KEY_SEPARATOR}query{KEY_SEPARATOR}[start, end]")
+    fields[KEY_LABEL] = times[:2]
+    return Entry(place, fields, None, video.strip(), query.strip())
+
+
+def _merge_ranks(path: Path, rows: list[Record]) -> list[Record]:
+    """Attach each row of rank 2 or more to its query's first row."""
+    first_rank = min((fields["rank"] for _, fields in rows if "rank" in fields), default=None)
+    if first_rank is None:
+        return rows
+    latest: dict[tuple[str | None, ...], list[dict[str, Any]]] = {}
+    records = []
+    for place, fields in rows:
+        names = tuple(fields[name] for name in ("qid", "video", "query") if name in fields) or (fields.get("id"),)
+        with reading(path, place):
+            if (rank := fields.get("rank", first_rank)) == first_rank:
+                latest[names] = fields[LOWER_RANKS] = []
+                records.append((place, fields))
+            elif names in latest and seconds(rank) == seconds(first_rank) + 1 + len(latest[names]):
+                latest[names].append(fields)
             else:
                 raise ValueError(f"rank {rank} does not follow on from this query's earlier rows. Sort them by rank")
-    return rows
+    return records

@@ -1,16 +1,17 @@
 """Scores a prediction file, and stores the outcome like a run's if it is given a name."""
 
 import logging
+import math
 
-from vtgbench.api import Answer, Dataset, UserError
+from vtgbench.api import Answer, Dataset, Query, UserError
 from vtgbench.api.digests import digest
 from vtgbench.configs.resolve import RunConfig
 from vtgbench.configs.score import Import
 from vtgbench.errors import suggestion
 from vtgbench.formats.results import RESULT_FILE, RESULT_FORMAT, Metrics, Result
 from vtgbench.harness.data.splits import Split, read_split
-from vtgbench.harness.evaluate.importing.formats import read_rows
-from vtgbench.harness.evaluate.importing.matching import match
+from vtgbench.harness.evaluate.importing.predictor import FilePredictor
+from vtgbench.harness.evaluate.importing.subsets import subset_of_run, videos_with_features
 from vtgbench.harness.evaluate.outcomes import keep_outcomes
 from vtgbench.harness.evaluate.predictions import write_predictions
 from vtgbench.harness.evaluate.scoring import score
@@ -23,31 +24,38 @@ log = logging.getLogger(__name__)
 
 
 def score_file(cell: RunConfig[Import], catalog: Catalog) -> tuple[Split, Metrics]:
+    """Return the queries that a prediction file is scored on, and its metrics."""
     settings = cell.settings
-    if settings.protocol == "authors" and settings.head is None:
-        raise UserError("protocol=authors follows one head's authors. Say which, with head=NAME.")
+    settings.check()
     dataset: Dataset = catalog.build(settings.data)
     dataset.check()
     name = _split_name(settings, dataset)
-    rows = read_rows(settings.predictions)
     fetch(dataset.files(name))
     published = read_split(dataset, name)
     if not published.labelled:
-        raise UserError(f"The split {name} of {settings.data.name} has no labels, so it cannot be scored here.")
+        raise UserError(
+            f"The split {name} of {settings.data.name} has no labels, so it cannot be scored. Labels are read from "
+            "fields such as start and end, timestamp or relevant_windows."
+        )
+    predictor = FilePredictor(settings.predictions, settings.score, published)
 
-    # Under the authors' subset a file may cover every query, or just theirs.
     split = published.keeping(settings.queries)
-    kept = {query.id for query in split.queries}
-    required = kept if settings.score.missing == "error" else set()
-    optional = {place for place, query in enumerate(published.queries) if query.id not in required}
-    found = match(settings.predictions, rows, published, optional)
-    found = [row for query, row in zip(published.queries, found, strict=True) if query.id in kept]
-    answers = [row.answer if row else Answer([]) for row in found]
-    _warn_of_fractions(split, answers)
+    if settings.subset:
+        split = subset_of_run(settings.subset, published, settings)
+    elif settings.backbone.name:
+        split = split.only(videos_with_features(split, dataset, settings, catalog))
+    elif settings.missing == "skip":
+        split = split.only(predictor.videos)
+    if not split.queries:
+        raise UserError(f"No query of the split {name} is left in this subset. Check the data.* settings.")
 
+    answers = predictor.predict(split)
     metrics = score(split, answers, settings.score, settings.score.bootstrap)
-    metrics["missing"] = found.count(None)
-    metrics["unparsable"] = sum(row.unparsable for row in found if row)
+    if predictor.fields:
+        _note_empty_labels(split, settings.score.clip)
+    else:
+        metrics = _saliency_only(split, metrics, settings)
+    metrics |= {"missing": predictor.missing, "unparsable": predictor.unparsable}
     if settings.name is not None:
         _store(cell, label(settings.data, dataset.detail()), split, answers, metrics)
     return split, metrics
@@ -66,10 +74,30 @@ def _split_name(settings: Import, dataset: Dataset) -> str:
     return name
 
 
-def _warn_of_fractions(split: Split, answers: list[Answer]) -> None:
-    ends = [answer.windows[0][1] for answer in answers if answer.windows]
-    if len(ends) > 1 and max(ends) <= 1 and min(video.duration for video in split.videos.values()) > 2:
-        log.warning("No prediction ends after 1 s. They are scored as seconds, not as fractions of the video.")
+def _note_empty_labels(split: Split, clip: bool) -> None:
+    def has_extent(query: Query) -> bool:
+        limit = split.videos[query.video].duration if clip else math.inf
+        return any(start < end and start < limit for start, end in query.windows)
+
+    if empty := [query for query in split.queries if not has_extent(query)]:
+        count = "1 label has" if len(empty) == 1 else f"{len(empty):,} labels have"
+        first = empty[0]
+        log.warning(
+            "%s no extent in the video, so no prediction can hit there. First: qid %s, video %s, %g to %g s.",
+            *(count, first.id, first.video, *first.windows[0]),
+        )
+
+
+def _saliency_only(split: Split, metrics: Metrics, settings: Import) -> Metrics:
+    """Return the metrics of a file without spans: those of spans are None, not 0."""
+    of_spans = score(split, [Answer([])] * len(split.queries), settings.score).keys() - {"queries"}
+    if not metrics.keys() - of_spans - {"queries", "intervals"}:
+        raise UserError(f"{settings.predictions} holds only saliency, and {settings.data.name} has no ratings.")
+    if settings.name is not None:
+        raise UserError(f"{settings.predictions} holds only saliency, and tables rank by spans. Leave out name=.")
+    for name in of_spans:
+        metrics.get("intervals", {}).pop(name, None)
+    return metrics | dict.fromkeys(of_spans)
 
 
 def _store(cell: RunConfig[Import], data: str, split: Split, answers: list[Answer], metrics: Metrics) -> None:

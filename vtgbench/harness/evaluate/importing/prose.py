@@ -1,18 +1,23 @@
 """Finds the spans in a language model's answer."""
 
 import re
+from enum import IntEnum
 from itertools import pairwise
 from typing import NamedTuple
 
 from vtgbench.api import Span
+from vtgbench.harness.evaluate.importing.answer_text import conclusion, without_quotations
 from vtgbench.io.times import seconds
 
-MAX_CHARACTERS = 100_000  # of an answer without its reasoning
 LOOK_BEHIND = 48
 
-_REASONING = re.compile(r"<(/?)(?:think|thinking|thought|reason|reasoning|analysis)>|\[(/?)think\]")
 _AMOUNT = r"\d{1,9}(?:\.\d+)?"
-_UNITS = {"h": "h|hrs?|hours?", "m": "m|mins?|minutes?", "s": "s|secs?|seconds?|秒", "ms": "ms|milliseconds?"}
+_UNITS = {
+    "h": "h|hrs?|hours?|小?时",
+    "m": "m|mins?|minutes?|分钟?",
+    "s": "s|secs?|seconds?|秒钟?",
+    "ms": "ms|milliseconds?|毫秒",
+}
 _SCALES = {"h": 3600.0, "m": 60.0, "s": 1.0, "ms": 0.001}
 _UNIT = "(?:" + "|".join(f"(?P<{name}>{spellings})" for name, spellings in _UNITS.items()) + ")(?![a-z])"
 _TIME = re.compile(
@@ -20,59 +25,74 @@ _TIME = re.compile(
     rf"(?![\d:]?\d)(?:(?:st|nd|rd|th)?[ -]?{_UNIT})?"
 )
 _LETTER = re.compile("[a-z]")
-_THOUSANDS = re.compile(r"(?<![\d,.:\[(])([1-9]\d?),(\d{3})(?=(?:\.\d+)? ?(?:s|ms|to|and|-))")
-_COMMA_RANGE = re.compile(r"(?<![-\d,.:\[])(\d+),(\d+)( ?s? ?(?:-|to) ?)(\d+),(\d+)(?![\d.:])")
-_FILLER = r"(?:\s|[\"'`*<>()\[\]{}$\\]|the|about|around|approximately|roughly|mark|seconds?|t ?=)*"
+_FILLER = r"(?:\s|[\"'`*<>()\[\]{}$\\]|the|about|around|approximately|roughly|mark|seconds?|t ?=|%|percent|frame|第)*"
 _RANGE = re.compile(rf"{_FILLER}(?:-+>?|~|→|to|until|till|through|up to|到|至){_FILLER}")
 _AND = re.compile(rf"{_FILLER}and{_FILLER}")
+_BOTH_ENDS = re.compile(r"between|(?:start|begin)\w*(?: \w+)? and (?:the )?(?:end|stop|finish)")
+_NEXT_SPAN = re.compile(r"(?:[\s,;]|and|or|from|then|again)*")
 _LIST = re.compile(r"[\s\"'>]*[,;][\s\"'<]*|>\s*<")
 _LABEL = re.compile(
-    r"(?<![a-z])(?:(?P<start>start|begin|from|onset)|(?P<end>end|finish|stop|until|conclud)"
-    r"|(?P<length>last(?:s|ing)|duration|continu\w+ for))[^\d\n.]*$"
+    r"(?<![a-z])(?:(?P<start>start|begin|from|onset|开始)|(?P<end>end|finish|stop|until|conclud|结束)"
+    r"|(?P<length>last(?:s|ing)|takes|duration|for(?= (?:about |around )?$)|持续))[^\d\n.]*$"
 )
-_OTHER_UNIT_BEFORE = re.compile(r"(?:frames?|percent|segments?|clips? #)\W*(?:from\W*)?$")
-_OTHER_UNIT_AFTER = re.compile(r"\s*(?:%|percent|frames?|times|people|persons)")
+_RELATIVE_BEFORE = re.compile(r"(?:frames?|percent)\W*(?:(?:from|between)\W*)?$|(?:segments? #?|clips? #)$")
+_RELATIVE_AFTER = re.compile(r"\s*(?:%|percent|frames?)")
+_COUNT_AFTER = re.compile(r"\s*(?:times|people|persons|points|years|fps|pixels|px|degrees|met(?:er|re)s)")
+_TWO_INSTANTS = re.compile(r"\b(?:again|or|also)\b")
+
+
+class Evidence(IntEnum):
+    """How surely two numbers are a span. Only an answer's surest spans count."""
+
+    RANGE = 0  # "2-3"
+    FROM_TO = 1  # "from 7 to 9"
+    TIMES = 2  # with units, in brackets, or called start and end
 
 
 class Time(NamedTuple):
+    """A number in the text that may be a time."""
+
     seconds: float
     scale: float | None  # of its last unit; None if it was written without one
     first: int  # its place in the text
     stop: int
 
 
-def find_spans(answer: str) -> list[Span]:
-    """In order of appearance; none if the answer names no span in seconds or clock times."""
-    text = _conclusion(answer.lower())[:MAX_CHARACTERS]
-    text = re.sub("[\u2010-\u2015\u2212]", "-", text)
-    if "," in text:
-        text = _COMMA_RANGE.sub(r"\1.\2\3\4.\5", _THOUSANDS.sub(r"\1\2", text))
+def find_spans(answer: str, query: str = "", scale: float = 1) -> list[Span]:
+    """Return an answer's spans in seconds, in order of appearance.
+
+    Numbers inside a repetition of `query` are ignored. Times without a unit are multiplied by `scale`; if that is
+    not 1, they may also be called frames or percentages.
+    """
+    text = conclusion(answer, query)
+    unquoted = without_quotations(text)
+    spans = _spans(unquoted, scale, Evidence.RANGE)
+    return spans if spans or unquoted == text else _spans(text, scale, Evidence.TIMES)
+
+
+def _spans(text: str, scale: float, least: Evidence) -> list[Span]:
     times = _times(text)
-    sure: list[Span] = []
-    bare: list[Span] = []  # "2-3" may count something else, so any surer span beats it
-    used = -1
+    groups: list[list[tuple[Span, Evidence]]] = []  # spans in a row share their evidence: "1-2 and 5-8 seconds"
+    used = -1  # the last time that belongs to a span
     for index, (a, b) in enumerate(pairwise(times)):
-        if index > used and (found := _pair(text, a, b)):
-            span, is_sure = found
-            (sure if is_sure else bare).append(span)
-            used = index + is_sure
-    timed = [time.seconds for time in times if time.scale]
-    return sure or bare or ([(timed[0], timed[1])] if len(timed) == 2 and timed[0] < timed[1] else [])
-
-
-def _conclusion(text: str) -> str:
-    """Without reasoning, even if a tag is missing: a prompt may open it, and a token limit cut it short."""
-    kept: list[str] = []
-    position, thinking = 0, False
-    for tag in _REASONING.finditer(text):
-        closing = bool(tag[1] or tag[2])
-        if not thinking:
-            kept.append(text[position : tag.start()])
-            if closing:
-                kept.clear()
-        position, thinking = tag.end(), not closing
-    text = " ".join(kept if thinking else [*kept, text[position:]])
-    return text.rpartition("<answer>")[2].partition("</answer>")[0]
+        if not (pair := _pair(text, a, b, scale)):
+            continue
+        if index == used:
+            if pair[1] <= groups[-1][-1][1]:
+                continue
+            groups[-1].pop()  # as in "step 1 - 12.5 to 18 s"
+        elif not (groups and index == used + 1 and _NEXT_SPAN.fullmatch(text, times[used].stop, a.first)):
+            groups.append([])
+        groups[-1].append(pair)
+        used = index + 1
+    if groups:
+        strengths = [max([evidence for _, evidence in group]) for group in groups]
+        best = max(least, *strengths)
+        return [span for group, each in zip(groups, strengths, strict=True) if each == best for span, _ in group]
+    timed = [time for time in times if time.scale]
+    if len(timed) != 2 or least or _TWO_INSTANTS.search(text, timed[0].stop, timed[1].first):
+        return []
+    return [(timed[0].seconds, timed[1].seconds)] if timed[0].seconds < timed[1].seconds else []
 
 
 def _times(text: str) -> list[Time]:
@@ -90,36 +110,42 @@ def _times(text: str) -> list[Time]:
 
 
 def _label(text: str, time: Time) -> str | None:
-    """The nearest word before a time that says what it is."""
+    """Return the nearest word before a time that says what it is."""
     before, found = text[max(0, time.first - LOOK_BEHIND) : time.first], None
     while match := _LABEL.search(before, found.start() + 1 if found else 0):
         found = match
     return found and found.lastgroup
 
 
-def _pair(text: str, a: Time, b: Time) -> tuple[Span, bool] | None:
-    """The span that two neighbouring times make, and whether it surely is one."""
-    before, between, after = (
-        text[max(0, a.first - LOOK_BEHIND) : a.first],
-        text[a.stop : b.first],
-        text[b.stop : b.stop + 12],
-    )
+def _pair(text: str, a: Time, b: Time, scale: float) -> tuple[Span, Evidence] | None:
+    """Return the span that two neighbouring times make, if any."""
+    before = text[max(0, a.first - LOOK_BEHIND) : a.first]
+    between, after = text[a.stop : b.first], text[b.stop : b.stop + 12]
     timed = bool(a.scale or b.scale)
-    if not timed and (_OTHER_UNIT_BEFORE.search(before) or _OTHER_UNIT_AFTER.match(after)):
-        return None
-    start, end = a.seconds * (1 if a.scale else b.scale or 1), b.seconds  # "1 to 2 minutes"
+    if not timed:
+        relative = _RELATIVE_BEFORE.search(before) or _RELATIVE_AFTER.match(after)
+        if _COUNT_AFTER.match(after) or (relative and scale == 1):
+            return None
+    first, second = (a.seconds, b.seconds) if timed else (a.seconds * scale, b.seconds * scale)
+    span = first * (1 if a.scale else b.scale or 1), second  # "1 to 2 minutes"
     if len(between) <= LOOK_BEHIND:
-        if _RANGE.fullmatch(between) or (_AND.fullmatch(between) and "between" in before):
-            return (start, end), timed or _label(text, a) == "start"
-        if _LIST.fullmatch(between) or between.isspace():
+        is_list = _LIST.fullmatch(between) or between.isspace()
+        if (is_list or _AND.fullmatch(between)) and _BOTH_ENDS.search(before):
+            return span, Evidence.TIMES if timed or "between" not in before else Evidence.FROM_TO
+        if _RANGE.fullmatch(between):
+            return span, Evidence.TIMES if timed else Evidence(_label(text, a) == "start")
+        if is_list:
             opened = before.rstrip(" \n\t\"'").endswith(("[", "(", "<", "{"))
             closed = after.lstrip(" \n\t\"'").startswith(("]", ")", ">", "}", ","))
             if (opened and closed) or not (before.strip() or after.strip(" .\n")):
-                return (start, end), True
+                return span, Evidence.TIMES
     labels = _label(text, a), _label(text, b)
-    spans = {
-        ("start", "end"): (a.seconds, end),
-        ("end", "start"): (end, a.seconds),
-        ("start", "length"): (a.seconds, a.seconds + end),
-    }
-    return (spans[labels], True) if labels in spans else None
+    if labels == ("start", "end"):
+        return (first, second), Evidence.TIMES
+    if labels == ("end", "start"):
+        return (second, first), Evidence.TIMES
+    if labels == ("start", "length") or (labels == (None, "length") and a.scale and b.scale):
+        return (first, first + second), Evidence.TIMES
+    if labels == ("length", "start"):
+        return (second, second + first), Evidence.TIMES
+    return None
