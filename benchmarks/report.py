@@ -1,6 +1,6 @@
 """Times `vtgbench report` as a whole process over 1,000 generated runs, each of 3 splits x 3,000 queries.
 
-python benchmarks/report.py    # writes about 1.2 GB to the temporary folder
+python benchmarks/report.py    # writes about 1.6 GB to the temporary folder
 """
 
 import itertools

@@ -4,7 +4,7 @@ It is a safetensors file with tensors named "part/split", so a reader takes only
 """
 
 import json
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
@@ -14,7 +14,9 @@ import numpy as np
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
+from vtgbench.api.task import Figures
 from vtgbench.errors import UserError
+from vtgbench.formats.results import Result
 from vtgbench.formats.v1 import outcomes as v1
 from vtgbench.io.files import replacing
 
@@ -40,7 +42,7 @@ class Truth:
 class Outcomes:
     """One model's results on those queries. The spans and their IoUs are empty for a task without spans."""
 
-    figures: dict[str, np.ndarray]  # by metric, [N] from 0 to 1; NaN where a query does not count
+    figures: Figures
     spans: np.ndarray = field(default_factory=_empty)  # [N, 2]: the first span, of no length without an answer
     ious: np.ndarray = field(default_factory=_empty)  # [N], in float64 as they were scored
 
@@ -65,10 +67,10 @@ def write_outcomes(
 
 def read_truth(path: Path, split: str, queries: int) -> Truth:
     """Read a split's queries, of which there must be that many."""
-    with _opened(path, split) as (version, read):
-        text = json.loads(read("text").tobytes())
+    with _opened(path) as (version, read):
+        text = json.loads(read(f"text/{split}").tobytes())
         videos, sentences, sources = v1.upgrade_text(text) if version == 1 else text
-        durations, counts, windows = read("durations"), read("counts"), read("windows")
+        durations, counts, windows = (read(f"{part}/{split}") for part in ("durations", "counts", "windows"))
         _check_lengths(queries, videos, sentences, sources)
         if len(windows):
             _check_lengths(queries, durations, counts)
@@ -76,19 +78,29 @@ def read_truth(path: Path, split: str, queries: int) -> Truth:
         return Truth(videos, sentences, sources, durations, counts, windows)
 
 
-def read_outcomes(
-    path: Path, split: str, queries: int, metrics: Sequence[str] = (), *, baseline: bool = False, strict: bool = False
-) -> Outcomes:
-    """Read the model's or the baseline's outcomes, with the figures of `metrics`. `strict` is the result's scorer's."""
+def read_outcomes(path: Path, split: str, queries: int, *, baseline: bool = False) -> Outcomes:
+    """Read the model's or the baseline's spans and their IoUs, without the figures."""
     owner = "baseline" if baseline else "model"
-    with _opened(path, split) as (version, read):
-        spans, ious = read(f"{owner}.spans"), read(f"{owner}.ious")
-        if version == 1:
-            figures = v1.figures(metrics, ious, read(f"{owner}.precisions"), strict)
-        else:
-            figures = {name: read(f"{owner}.figures.{name}") for name in metrics}
-        _check_lengths(queries, *figures.values(), *([spans, ious] if len(spans) else []))
-        return Outcomes(figures, spans, ious)
+    with _opened(path) as (_, read):
+        spans, ious = read(f"{owner}.spans/{split}"), read(f"{owner}.ious/{split}")
+        _check_lengths(queries, spans, ious)
+        return Outcomes({}, spans, ious)
+
+
+def read_figures(path: Path, result: Result, splits: Iterable[str], *, baseline: bool = False) -> dict[str, Figures]:
+    """Read the model's or the baseline's figures by split, for those of the task's columns that the result has."""
+    owner, found = "baseline" if baseline else "model", {}
+    metrics = (result["baseline"] or {})["metrics"] if baseline else result["metrics"]
+    with _opened(path) as (version, read):
+        for split in splits:
+            names = [name for name in result["task"]["columns"] if metrics[split].get(name) is not None]
+            if version == 1:
+                ious, precisions = read(f"{owner}.ious/{split}"), read(f"{owner}.precisions/{split}")
+                found[split] = v1.figures(names, ious, precisions, result["scorer"]["strict"])
+            else:
+                found[split] = {name: read(f"{owner}.figures.{name}/{split}") for name in names}
+            _check_lengths(result["splits"][split]["queries"], *found[split].values())
+    return found
 
 
 def _check_lengths(expected: int, *sequences: Sequence[str] | np.ndarray) -> None:
@@ -97,12 +109,12 @@ def _check_lengths(expected: int, *sequences: Sequence[str] | np.ndarray) -> Non
 
 
 @contextmanager
-def _opened(path: Path, split: str) -> Iterator[tuple[int, Callable[[str], np.ndarray]]]:
-    """Yield the file's format, and a function that reads one part of the split."""
+def _opened(path: Path) -> Iterator[tuple[int, Callable[[str], np.ndarray]]]:
+    """Yield the file's format, and a function that reads a tensor."""
     try:
         with safe_open(path, "numpy") as file:
             if (version := int((file.metadata() or {})["format"])) > OUTCOMES_FORMAT:
                 raise UserError(f"{path} has format {version}, from a newer vtgbench. Upgrade to read it.")
-            yield version, lambda part: file.get_tensor(f"{part}/{split}")
+            yield version, file.get_tensor
     except (SafetensorError, OSError, KeyError, ValueError, TypeError):
         raise UserError(f"{path} is damaged, or belongs to another result. Copy it again, or delete it.") from None

@@ -70,7 +70,7 @@ class Drop(Difference):
 
 def find_differences(board: Board, queries: Queries) -> tuple[list[Gain], list[Drop]]:
     """Return the gains of the board's pairs of rows, and the drops of its rows."""
-    samples = {(row, split): queries.sample(row, split) for row in board.rows for split in board.scored}
+    samples = {(row, split): sample for row in board.rows for split, sample in queries.samples(row).items()}
     gains = [
         Gain(estimates, board.main, (pair.row, pair.reference), pair, split)
         for pair in choose_pairs(board)
@@ -88,9 +88,9 @@ def find_differences(board: Board, queries: Queries) -> tuple[list[Gain], list[D
     return gains, drops
 
 
-def _estimates(board: Board, samples: dict[Side, Sample | None], first: Side, second: Side) -> dict[str, Estimate]:
+def _estimates(board: Board, samples: dict[Side, Sample], first: Side, second: Side) -> dict[str, Estimate]:
     """Return `first` less `second`. The values are those of the tables' figures, with or without single queries."""
-    a, b = samples[first], samples[second]
+    a, b = samples.get(first), samples.get(second)
     halves = (100 * half_widths(a, b)).tolist() if a and b else [math.nan] * len(board.columns)
     estimates = {}
     for metric, half in zip(board.columns, halves, strict=True):

@@ -2,8 +2,9 @@
 
 import csv
 import io
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict
+from functools import cache
 from statistics import fmean
 from typing import Any
 
@@ -142,12 +143,13 @@ def _names(row: Record) -> Record:
 
 def _csv(lines: Sequence[Record]) -> str:
     columns = list(dict.fromkeys(key for line in lines for key in line)) or ["data", "split"]
-    text = io.StringIO()
-    csv.writer(text).writerows(map(_inert, [columns, *(map(line.get, columns) for line in lines)]))
+    text, inert = io.StringIO(), cache(_inert)  # most lines repeat most of their text
+    rows = [columns, *(map(line.get, columns) for line in lines)]
+    csv.writer(text).writerows([inert(value) if isinstance(value, str) else value for value in row] for row in rows)
     return text.getvalue()
 
 
-def _inert(values: Iterable[object]) -> list[object]:
+def _inert(text: str) -> str:
     """Put an apostrophe before text that a spreadsheet would take for a formula."""
-    texts = (printable(value) if isinstance(value, str) else value for value in values)
-    return [f"'{x}" if isinstance(x, str) and x.lstrip().startswith(("=", "+", "-", "@")) else x for x in texts]
+    text = printable(text)
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text

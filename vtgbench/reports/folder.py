@@ -12,7 +12,7 @@ from vtgbench.formats.results import FAILURE_FILE, RESULT_FILE, Failure, Result,
 SUBFOLDERS = ("evaluations", "rescored")  # RUN/SUBFOLDER/DIGEST holds a further result of the run's model
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Run:
     """A result, and its file of single queries if it has one."""
 

@@ -68,7 +68,7 @@ def half_widths(first: Sample, second: Sample) -> np.ndarray:
     if count < 2:
         return np.full(first.means.shape[1], np.nan)
     if first.videos is not second.videos:
-        videos = np.union1d(first.videos, second.videos)
+        videos = np.flatnonzero(np.bincount(np.concatenate([first.videos, second.videos])))  # faster than union1d
         first, second = first.on(videos), second.on(videos)
     influence = first.influence.mean(0) - second.influence.mean(0)
     squares = student(count - 1) ** 2 * (influence**2).sum(1, dtype=float) * count / (count - 1)

@@ -118,7 +118,7 @@ def _recall(board: Board, queries: Queries, shown: Sequence[PlottedRow]) -> Canv
     panels: dict[str, list[Curve]] = defaultdict(list)
     for split, entries in _splits(queries, shown).items():
         for entry in entries:
-            recall = is_hit(_ious(entry, split).ravel(), THRESHOLDS[:, None], queries.strict).mean(1)
+            recall = is_hit(_ious(entry, split).ravel(), THRESHOLDS[:, None], board.scorer["strict"]).mean(1)
             panels[split].append((entry.colour, THRESHOLDS, 100 * recall))
     canvas.charts(0, ("IoU threshold", "recall of the first span (%)"), panels)
     return _with_legend(canvas, shown)

@@ -1,11 +1,11 @@
 """Reads a board's single queries, where its runs have kept them."""
 
-from collections.abc import Sequence
+from collections import defaultdict
 
 import numpy as np
 
 from vtgbench.errors import Problems
-from vtgbench.formats.outcomes import Outcomes, Truth, read_outcomes, read_truth
+from vtgbench.formats.outcomes import Outcomes, Truth, read_figures, read_outcomes, read_truth
 from vtgbench.reports.intervals import Sample
 from vtgbench.reports.leaderboard import Board
 from vtgbench.reports.rows import Row
@@ -16,7 +16,6 @@ class Queries:
 
     def __init__(self, board: Board, problems: Problems) -> None:
         self.board, self.problems = board, problems
-        self.strict = board.scorer.get("strict", False)
         self.truth = {split: truth for split in board.scored if (truth := self._truth(split))}
         # Splits may share source videos, so these are numbered together.
         numbers: dict[str, int] = {}
@@ -34,25 +33,32 @@ class Queries:
                         return read_truth(run.outcomes, split, self.board.splits[split]["queries"])
         return None
 
-    def outcomes(self, row: Row, split: str, metrics: Sequence[str] = ()) -> list[Outcomes]:
-        """Return each seed's outcomes, or none unless every seed has them, so that they agree with the table."""
+    def outcomes(self, row: Row, split: str) -> list[Outcomes]:
+        """Return each seed's spans, or none unless every seed has them, so that they agree with the table."""
         paths = [run.outcomes for run in row.runs.get(split, {}).values()]
         if split in self.truth and all(paths):
             size = self.board.splits[split]["queries"]
             with self.problems.caught():
-                return [
-                    read_outcomes(path, split, size, metrics, baseline=row.is_baseline, strict=self.strict)
-                    for path in filter(None, paths)
-                ]
+                return [read_outcomes(path, split, size, baseline=row.is_baseline) for path in paths if path]
         return []
 
-    def sample(self, row: Row, split: str) -> Sample | None:
-        """Return the row's figures for the board's columns. Those of a metric that it lacks are NaN."""
-        columns, own = self.board.columns, row.result["task"]["columns"]
-        metrics = [name for name in own if split in row.runs and len(row.values(split, name)) == len(row.runs[split])]
-        if not (runs := self.outcomes(row, split, metrics)):
-            return None
-        videos, owners = self._sources[split]
-        absent = np.full(len(owners), np.nan)
-        figures = np.array([[run.figures.get(name, absent) for name in columns] for run in runs], float)
-        return Sample.of(list(row.runs[split]), figures, videos, owners)
+    def samples(self, row: Row) -> dict[str, Sample]:
+        """Return the row's figures on each split on which every seed has them. A column that it lacks is NaN."""
+        splits_of = defaultdict(list)
+        for split in row.runs.keys() & self.truth.keys():
+            for run in row.runs[split].values():
+                splits_of[run].append(split)
+        figures = {}
+        for run, splits in splits_of.items():
+            if run.outcomes:
+                with self.problems.caught():
+                    figures[run] = read_figures(run.outcomes, run.result, splits, baseline=row.is_baseline)
+        samples = {}
+        for split, (videos, owners) in self._sources.items():
+            if (runs := row.runs.get(split)) and all(run in figures for run in runs.values()):
+                absent = np.full(len(owners), np.nan)
+                stack = [
+                    [figures[run][split].get(name, absent) for name in self.board.columns] for run in runs.values()
+                ]
+                samples[split] = Sample.of(list(runs), np.array(stack, float), videos, owners)
+        return samples

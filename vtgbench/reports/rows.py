@@ -48,7 +48,7 @@ class Row:
         self.marks: list[str] = []  # what else tells it from other rows
         self._means: dict[tuple[str, str], float | None] = {}
 
-    @property
+    @cached_property
     def trained(self) -> bool:
         """Whether another seed could give other figures. How an imported model was made is not known."""
         training = self.result["training"]
