@@ -50,7 +50,7 @@ def follow(group: h5py.Group, name: str, files: list[Path], depth: int = 0) -> A
         if depth > MAX_LINKS or not isinstance(found, h5py.Group) or not found.id.links.exists(part.encode()):
             raise UserError(f"A link leads to '{name}' in {group.file.filename}, which has no such array. Correct it.")
         if found.id.links.get_info(part.encode()).type == h5py.h5l.TYPE_HARD:
-            found = found[part]
+            found = _child(found, part)
             continue
         link = found.get(part, getlink=True)
         if isinstance(link, h5py.ExternalLink):
@@ -59,6 +59,12 @@ def follow(group: h5py.Group, name: str, files: list[Path], depth: int = 0) -> A
     if isinstance(found, h5py.Dataset):
         _add_storage(found, files, depth)
     return found
+
+
+def _child(group: h5py.Group, name: str) -> Any:
+    """Return `group[name]`, without the look at the file's mode that takes most of h5py's time."""
+    child = h5py.h5o.open(group.id, name.encode())
+    return h5py.Dataset(child, readonly=True) if isinstance(child, h5py.h5d.DatasetID) else group[name]
 
 
 def _add_storage(array: h5py.Dataset, files: list[Path], depth: int) -> None:
