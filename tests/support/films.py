@@ -16,11 +16,12 @@ FAST = {
 }
 
 
-def write(path, times, codec="libx264", *, pictures=None, rotation=0, sound=0, **options):
+def write(path, times, codec="libx264", *, pictures=None, rotation=0, sound=0, encoder=None, **options):
     """Frame k is shown from times[k], in tenths of a second, and has the grey level 6 k. `sound` is in seconds."""
+    pixels = "gray" if codec == "gif" else "yuv420p"
     with av.open(str(path), "w", options=options) as container:
         if times:
-            stream = container.add_stream(codec, 10, FAST.get(codec), width=96, height=64, pix_fmt="yuv420p")
+            stream = container.add_stream(codec, 10, encoder or FAST.get(codec), width=96, height=64, pix_fmt=pixels)
             if rotation:
                 stream.set_display_rotation(rotation)
         audio = container.add_stream("aac", 8000, layout="mono") if sound else None

@@ -1,4 +1,4 @@
-"""Frames of a video file, sampled by time. Time starts at the first frame, and pictures are upright RGB."""
+"""Frames of a video file, sampled by time. Times are a player's, and pictures are upright RGB."""
 
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
@@ -17,7 +17,7 @@ ROUNDING_SECONDS = 1e-3  # Matroska keeps times in milliseconds
 def sample_frames(
     path: Path, fps: float, size: int | Framing, decoder: Decoder = "pyav", *, middle: bool = False
 ) -> Iterator[np.ndarray]:
-    """The k-th is the frame on screen at k / fps seconds, or half a step later if `middle`. Never none."""
+    """Yield the frame on screen every 1 / `fps` seconds, half a step later if `middle`. There is at least one."""
     times = ((count + middle / 2) / fps for count in itertools.count())
     return _on_screen(path, times, Framing(size) if isinstance(size, int) else size, decoder, at_least=1)
 
@@ -25,21 +25,21 @@ def sample_frames(
 def sample_clips(
     path: Path, fps: float, length: int, size: int | Framing, decoder: Decoder = "pyav"
 ) -> Iterator[np.ndarray]:
-    """Consecutive clips [length, height, width, 3]. The last is filled up with its final frame."""
+    """Yield consecutive clips [length, height, width, 3]. The last is filled up with its final frame."""
     frames = sample_frames(path, fps, size, decoder)
     while clip := list(itertools.islice(frames, length)):
         yield np.stack(clip + clip[-1:] * (length - len(clip)))
 
 
 def frames_at(path: Path, times: Sequence[float], framing: Framing) -> list[np.ndarray]:
-    """The frames on screen at rising `times`; past the end, the last."""
+    """Return the frames on screen at rising `times`. Past the end, that is the last frame."""
     return list(_on_screen(path, times, framing, "pyav", at_least=len(times)))
 
 
 def _on_screen(
     path: Path, times: Iterable[float], framing: Framing, decoder: Decoder, at_least: int
 ) -> Iterator[np.ndarray]:
-    """Decodes in sequence, since seeking is inexact, and converts only the frames that are asked for."""
+    """Decode in sequence, since seeking is inexact, and convert only the frames that are asked for."""
     wanted, count = iter(times), 0
     time = next(wanted, None)
     with closing(DECODERS[decoder](path, framing)) as frames:
