@@ -61,7 +61,8 @@ def test_a_caption_file_is_read_across_its_chunks():
     record = {"start": [1.5, 5, 62], "end": [4, 6, 64.25], "text": ["open the door", float("nan"), "salt & 2 eggs"]}
     text = json.dumps({f"v{number}": record for number in range(25_000)})
     Path("caption.json").write_text(text)
-    assert dict(read_captions(Path("caption.json"))) == {f"v{number}": LINES for number in range(25_000)}
+    found = {video: read() for video, read in read_captions(Path("caption.json"))}
+    assert found == {f"v{number}": LINES for number in range(25_000)}
     Path("caption.json").write_text(text[:-20])
     with pytest.raises(UserError, match=r"cut short.*v24999"):
         list(read_captions(Path("caption.json")))
