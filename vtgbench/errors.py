@@ -2,11 +2,13 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from difflib import get_close_matches
+from difflib import SequenceMatcher
+
+NEAR = 0.7  # the least likeness at which a name is suggested
 
 
 class UserError(Exception):
-    """Mistakes that the user can mend. Each names the place and the way out."""
+    """Mistakes that the user can correct. Each names the place and the way out."""
 
     def __init__(self, *problems: str) -> None:
         self.problems = list(dict.fromkeys(problems))
@@ -26,6 +28,7 @@ class Problems(list[str]):
 
     @contextmanager
     def caught(self) -> Iterator[None]:
+        """Gather the mistakes of a `UserError` raised in this block, and go on after it."""
         try:
             yield
         except UserError as error:
@@ -41,12 +44,32 @@ class Problems(list[str]):
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:
-    """A sentence naming the nearest known word."""
-    nearest = get_close_matches(word.lower(), list(known), n=1, cutoff=0.3)
-    return f"Did you mean '{nearest[0]}'?" if nearest else ""
+    """Return "Did you mean ...?" with the nearest known name, or nothing if none is near."""
+    nearest = max(known, key=lambda name: (_likeness(word, name), name[:1] == word[:1]), default="")
+    return f"Did you mean '{nearest}'?" if _likeness(word, nearest) >= NEAR else ""
+
+
+def unknown(what: str, word: str, known: Sequence[str]) -> str:
+    """Return the message for a name that is not one of a few known ones."""
+    return " ".join(filter(None, [f"Unknown {what} '{word}'.", suggestion(word, known), f"Known: {', '.join(known)}."]))
+
+
+def _likeness(word: str, name: str) -> float:
+    """Return how alike two names are, from 0 to 1. Parts that two dotted names share do not count."""
+    typed, known = (text.lower().replace("_", "-").split(".") for text in (word, name))
+    while len(typed) > 1 and len(known) > 1 and typed[0] == known[0]:
+        del typed[0], known[0]
+    word, name = ".".join(typed), ".".join(known)
+    ratio = SequenceMatcher(None, word, name).ratio()
+    swapped = sorted(word) == sorted(name) and ratio >= 0.5  # rnu, for run
+    misplaced = typed[-1] == known[-1]  # epochs or head.epochs, for train.epochs
+    shortened = len(word) >= 3 and (name.startswith(word) or name.endswith(f"-{word}"))  # charades, or detr
+    if swapped or misplaced or shortened:
+        return NEAR + (1 - NEAR) * ratio
+    return min(ratio, SequenceMatcher(None, typed[-1], known[-1]).ratio())
 
 
 def some(names: Sequence[str], limit: int = 5) -> str:
-    """The first few of many names."""
+    """Join the first few of many names, and count the rest."""
     rest = f" and {len(names) - limit:,} more" if len(names) > limit else ""
     return ", ".join(names[:limit]) + rest

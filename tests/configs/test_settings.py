@@ -93,7 +93,7 @@ def test_paths_may_be_swept_quoted_and_start_with_a_tilde():
         ("data=charades_cg head=emb", "Did you mean 'charades-cg'"),
         ("data=shapes head=emb backbone=protégé", "Did you mean 'protege'"),
         (f"{BASE} train.epoch=3", "Did you mean 'train.epochs'"),
-        (f"{BASE} head.cln=false", "Nothing here takes head.cln"),
+        (f"{BASE} head.cln=false", "Unknown setting head.cln. `vtgbench list"),
         (f"{BASE} train.epochs=-1", "train.epochs cannot be '-1'"),
         (f"{BASE} train.epochs=2.5", "valid integer"),
         (f"{BASE} train.lr=nan", "train.lr cannot be 'nan'"),
@@ -105,7 +105,7 @@ def test_paths_may_be_swept_quoted_and_start_with_a_tilde():
         ("head=emb", "Say which data"),
         ("data=shapes head=emb backbone=features", "backbone=features needs backbone.path="),
         ("data=shapes head=emb backbone=protege backbone.pretrain.epochs=0", "greater than or equal to 1"),
-        (f"{BASE} " + " ".join(f"{key}={','.join(map(str, range(30)))}" for key in "abc"), "27,000 cells"),
+        (f"{BASE} " + " ".join(f"{key}={','.join(map(str, range(30)))}" for key in "abc"), "27,000 runs"),
     ],
 )
 def test_mistakes_are_explained(line, message):

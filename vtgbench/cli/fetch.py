@@ -13,9 +13,10 @@ from vtgbench.registry import Catalog
 
 
 def fetch(arguments: Sequence[str]) -> Reply:
+    """Download the files of datasets and text encoders, and verify those that are present."""
     catalog, problems = Catalog(), Problems()
-    cells = expand(read_arguments(arguments), catalog, Fetch)
-    choices = {repr(c): c for cell in cells for c in (cell.settings.data, cell.settings.text) if c.name}
+    configs = expand(read_arguments(arguments), catalog, Fetch)
+    choices = {repr(c): c for config in configs for c in (config.settings.data, config.settings.text) if c.name}
     if not choices:
         raise UserError(f"Say what to fetch: data={'|'.join(catalog.names('data'))}, or text=NAME.")
     files, lines = {}, []

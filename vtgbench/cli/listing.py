@@ -16,8 +16,10 @@ NAMES_WIDTH = 70
 
 
 def listing(arguments: Sequence[str]) -> Reply:
+    """List the plugins' names, or one plugin's settings and recipe."""
     if unknown := [argument for argument in arguments if argument.partition("=")[0] not in KINDS]:
-        raise UserError(f"list takes {', '.join(KINDS)}, KIND=NAME or nothing. {suggestion(unknown[0], KINDS)}")
+        near = suggestion(unknown[0].partition("=")[0], KINDS)
+        raise UserError(f"list takes {', '.join(KINDS)}, KIND=NAME or nothing. {near}".strip())
     if not any("=" in argument for argument in arguments):
         return _names(Catalog(), [kind for kind in KINDS if kind in arguments or not arguments])
     if len(arguments) > 1:
@@ -40,29 +42,34 @@ def _names(catalog: Catalog, kinds: Sequence[Kind]) -> Reply:
 
 
 def _settings(catalog: Catalog, kind: Kind, name: str) -> Reply:
-    from vtgbench.configs.manual import recipe_sections, settings_of  # pydantic is slow to import
+    # These import pydantic, which is slow.
+    from vtgbench.configs.manual import recipe_sections, settings_of
+    from vtgbench.configs.recipes import recipe_of
 
-    plugin, offer, recipe = catalog.load(kind, name), catalog.offer(kind, name), catalog.recipe(kind, name)
+    plugin, offer, recipe = catalog.load(kind, name), catalog.offer(kind, name), recipe_of(catalog, kind, name)
     settings, sections = settings_of(plugin, kind, recipe), recipe_sections(recipe)
     described = [each for each in (plugin, vars(plugin).get("__init__")) if each and each.__doc__]
     about = [inspect.cleandoc(str(each.__doc__)) for each in described]
-    value: dict[str, Any] = {"kind": kind, "name": name, "origin": offer.origin, "about": "\n\n".join(about)}
+    inherited = [file.path.name for file in recipe if file.path != catalog.recipe(kind, name)]
+    unused = sorted({key for file in recipe for key in file.unused})
     rows = [
         (key, "required" if each["required"] else _typed(each["default"]), each["type"])
         for key, each in settings.items()
     ]
-    lines = [f"{kind}={name}, from {offer.origin}", *about]
-    lines.append(
-        tabulate(rows, ["setting", "default", "type"], disable_numparse=True) if rows else "It has no settings."
-    )
+    table = tabulate(rows, ["setting", "default", "type"], disable_numparse=True) if rows else "It has no settings."
+    lines = [f"{kind}={name}, from {offer.origin}", *about, table]
+    if inherited:
+        left_out = f", without the settings that it does not take: {', '.join(unused)}" if unused else ""
+        lines.append(f"Its recipe builds on {' and '.join(inherited)}{left_out}.")
     for section, entries in sections.items():
         if shown := [f"{key}={_typed(entry)}" for key, entry in entries.items() if section or key not in settings]:
             lines.append(f"Its recipe{f', under {section},' if section else ''} sets: {' '.join(shown)}")
-    return Reply(value | {"settings": settings, "recipe": sections}, "\n\n".join(lines))
+    value = {"kind": kind, "name": name, "origin": offer.origin, "about": "\n\n".join(about), "settings": settings}
+    return Reply(value | {"recipe": sections, "inherits": inherited, "unused": unused}, "\n\n".join(lines))
 
 
 def _typed(value: Any) -> str:
-    """As it would be written after key=."""
+    """Return a value as it would be written after `key=`."""
     if isinstance(value, list):
         return f"[{','.join(map(_typed, value))}]"
     return str(value).lower() if value is None or isinstance(value, bool) else str(value)

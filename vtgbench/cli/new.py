@@ -26,6 +26,7 @@ FIRST_RUNS = {
 
 
 def new(arguments: Sequence[str]) -> Reply:
+    """Write a package that holds one working plugin, with a recipe and a test."""
     given = {key: entry.value for key, entry in read_arguments(arguments).items()}
     out, kinds = given.pop("out", None), [kind for kind in KINDS if kind in given]
     if len(kinds) != 1 or len(given) != 1 or not isinstance(out, str | None):
@@ -57,10 +58,7 @@ def new(arguments: Sequence[str]) -> Reply:
 
 
 def _class_name(name: str, source: str) -> str:
-    """One that Python accepts, and that hides nothing which the source uses."""
+    """Return a class name that Python accepts, and that hides no name which the source uses."""
     label = "".join(part.capitalize() for part in re.split("[-_]", name))
-    return (
-        label
-        if label.isidentifier() and not keyword.iskeyword(label) and label not in re.findall(r"\w+", source)
-        else f"My{label}"
-    )
+    usable = label.isidentifier() and not keyword.iskeyword(label) and label not in re.findall(r"\w+", source)
+    return label if usable else f"My{label}"

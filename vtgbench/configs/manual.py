@@ -1,39 +1,39 @@
-"""A plugin's settings and recipe, for looking up."""
+"""Describes a plugin's settings and recipe, for `vtgbench list`."""
 
 import dataclasses
 from collections import defaultdict
 from collections.abc import Iterator
-from pathlib import Path
+from functools import reduce
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
 from vtgbench.api import Choice
-from vtgbench.configs.recipes import SECTIONS, read_recipe, read_with_parents
+from vtgbench.configs.recipes import SECTION, Recipe, apply_sections, override
 from vtgbench.configs.resolve import REFERENCE
 from vtgbench.configs.schema import REQUIRED, convert, parameters, plain
+from vtgbench.configs.sources import Entries
 
 BOUNDS = {"gt": ">", "ge": ">=", "lt": "<", "le": "<="}
 
 
-def settings_of(plugin: type, kind: str, recipe: Path | None) -> dict[str, dict[str, Any]]:
-    """Each setting's type and default. The recipe's value, where there is one, is the default."""
-    entries = read_recipe(recipe, [], []) if recipe else {}
+def settings_of(plugin: type, kind: str, recipe: Recipe) -> dict[str, dict[str, Any]]:
+    """Return each setting's type and default. The recipe's value, where there is one, is the default."""
+    entries = apply_sections([file.entries for file in recipe], [], [])
     found = {}
     for key, declared, shown, default in _walk(plugin, f"{kind}.", None):
-        value = default
-        if key in entries:
-            follows = REFERENCE.fullmatch(str(entries[key].value))
-            value = (
-                f"as {follows[1].replace('|', ' or ')}, else {default}"
-                if follows
-                else convert(key, entries[key], declared)
-            )
+        if key not in entries:
+            value = default
+        elif reference := REFERENCE.fullmatch(str(entries[key].value)):
+            value = f"as {reference[1].replace('|', ' or ')}, else {default}"
+        else:
+            value = convert(key, entries[key], declared)
         required = value is REQUIRED
         found[key] = {"type": shown, "default": None if required else plain(value), "required": required}
     return found
 
 
 def _walk(target: type, prefix: str, defaults: Any) -> Iterator[tuple[str, Any, str, Any]]:
+    """Yield each setting's key, type, the type's name and default."""
     for parameter in parameters(target):
         key = prefix + parameter.key
         default = parameter.default if defaults is None else getattr(defaults, parameter.name)
@@ -60,13 +60,11 @@ def _type_name(declared: Any) -> str:
     return "none" if declared is NoneType else getattr(declared, "__name__", str(declared)).lower()
 
 
-def recipe_sections(recipe: Path | None) -> dict[str, dict[str, Any]]:
-    """The recipe's entries by section; "" holds those that always apply."""
+def recipe_sections(recipe: Recipe) -> dict[str, dict[str, Any]]:
+    """Return a recipe's values by section. The section "" holds those that always apply, and comes first."""
     sections: dict[str, dict[str, Any]] = defaultdict(dict)
-    for key, entry in (
-        sorted(read_with_parents(recipe).items(), key=lambda item: item[0].startswith(SECTIONS)) if recipe else ()
-    ):
-        depth = 0 if not key.startswith(SECTIONS) else 1 if key.startswith("imported.") else 2
-        parts = key.split(".")
-        sections[".".join(parts[:depth])][".".join(parts[depth:])] = plain(entry.value)
-    return dict(sections)
+    merged: Entries = reduce(override, (file.entries for file in recipe), {})
+    for key, entry in merged.items():
+        section = match[0] if (match := SECTION.match(key)) else ""
+        sections[section.removesuffix(".")][key.removeprefix(section)] = plain(entry.value)
+    return dict(sorted(sections.items(), key=lambda item: bool(item[0])))

@@ -1,34 +1,29 @@
-"""Resolves one cell of a sweep: defaults < recipes < the user's settings."""
+"""Resolves one run of a sweep: defaults < recipes < the user's settings."""
 
 import dataclasses
 import re
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any, Generic, Protocol, TypeVar
+from functools import cache, lru_cache
+from typing import Any, Generic, TypeVar
 
 from vtgbench.api import Choice
 from vtgbench.api.hooks import Kind
-from vtgbench.configs.recipes import DEFAULTS, override, read_recipe, under
-from vtgbench.configs.schema import NOTHING, REQUIRED, Parameter, convert, parameters, plain
-from vtgbench.configs.sources import Entries
+from vtgbench.configs.recipes import DEFAULTS, Plugins, apply_sections, override, recipe_of, under
+from vtgbench.configs.schema import REQUIRED, Parameter, convert, parameters, plain
+from vtgbench.configs.sources import Entries, Entry, is_none, read_yaml, spells
 from vtgbench.errors import Problems, UserError, suggestion
 
 Schema = TypeVar("Schema")
 
 MAX_NESTING = 4
 REFERENCE = re.compile(r"\$\{([\w.|]+)\}")
-SHOWN_ELSEWHERE = ("seed", "protocol")
-
-
-class Plugins(Protocol):
-    def names(self, kind: Kind) -> list[str]: ...
-    def load(self, kind: Kind, name: str) -> Any: ...
-    def recipe(self, kind: Kind, name: str) -> Path | None: ...
+SHOWN_ELSEWHERE = ("seed", "protocol")  # tables have places of their own for these, so they are not overrides
 
 
 @dataclass
 class RunConfig(Generic[Schema]):
-    """One point of a sweep."""
+    """The resolved settings of one run of a sweep."""
 
     settings: Schema
     values: dict[str, Any]  # every setting, by dotted key
@@ -36,11 +31,30 @@ class RunConfig(Generic[Schema]):
 
     @property
     def plain_values(self) -> dict[str, Any]:
+        """Every setting as a JSON value."""
         return {key: plain(value) for key, value in self.values.items()}
 
 
+def unknown_setting(key: str, entry: Entry, known: Iterable[str]) -> str:
+    """Return the message for a setting that neither the command nor its plugins take."""
+    advice = suggestion(key, known) or "`vtgbench list KIND=NAME` shows a plugin's settings."
+    return f"{entry.where}Unknown setting {key}. {advice}"
+
+
+@cache
+def _defaults() -> Entries:
+    return read_yaml(DEFAULTS)
+
+
+@lru_cache(256)  # the runs of a sweep share a few of these
+def _recipe_entries(
+    plugins: Plugins, kind: Kind, name: str, datasets: Sequence[str], sections: Sequence[str]
+) -> Entries:
+    return apply_sections([file.entries for file in recipe_of(plugins, kind, name)], datasets, sections)
+
+
 class Resolver:
-    """Walks a command's schema, which grows with each plugin that is named on the way."""
+    """Fills in a command's schema, which grows with each plugin that is named on the way."""
 
     def __init__(self, user: Entries, plugins: Plugins, schema: Any) -> None:
         self.user, self.plugins, self.schema = user, plugins, schema
@@ -51,11 +65,11 @@ class Resolver:
         self.recipes: Entries = {}
         self.datasets: list[str] = []
         self.sections = [f"protocols.{user['protocol'].value if 'protocol' in user else 'clean'}"]
-        if "weights" in user and str(user["weights"].value).lower() not in NOTHING:
+        if "weights" in user and not is_none(user["weights"].value):
             self.sections.append("imported")
 
     def resolve(self) -> RunConfig:
-        """Raises with every mistake; `types` is empty then only if the main plugins could not be told."""
+        """Return the run's settings, or raise every mistake. `types` stays empty if a required plugin is unknown."""
         names = {kind: self._required(kind) for kind in self.schema.required}
         self.problems.check()
         if "data" in names:
@@ -63,17 +77,17 @@ class Resolver:
         trains = "head" in names
         if trains:
             self.sections.insert(0, f"supervision.{self.plugins.load('head', names['head']).supervision}")
-            self.recipes = self._read(DEFAULTS)
-        if "head" in self.user and (recipe := self.plugins.recipe("head", convert("head", self.user["head"], str))):
-            self.recipes = override(self.recipes, self._read(recipe))
+            self.recipes = apply_sections([_defaults()], self.datasets, self.sections)
+        if "head" in self.user and not is_none(self.user["head"].value):
+            self.recipes = override(self.recipes, self._recipe("head", convert("head", self.user["head"], str)))
         values = self._fill(self.schema, "", None, 0)
-        for key in self.recipes.keys() - self.types.keys() if trains else ():
-            self.problems.append(f"{self.recipes[key].where}Unknown key {key}. {suggestion(key, self.types)}")
+        for key in sorted(self.recipes.keys() - self.types.keys()) if trains else ():
+            self.problems.append(unknown_setting(key, self.recipes[key], self.types))
         self.problems.check()
         return RunConfig(self.schema(**values), self.values, self.overrides)
 
-    def _read(self, recipe: Path, *datasets: str) -> Entries:
-        return read_recipe(recipe, [*datasets, *self.datasets], self.sections)
+    def _recipe(self, kind: Kind, name: str, *datasets: str) -> Entries:
+        return _recipe_entries(self.plugins, kind, name, (*datasets, *self.datasets), tuple(self.sections))
 
     def _required(self, kind: Kind) -> str:
         with self.problems.caught():
@@ -85,6 +99,7 @@ class Resolver:
         return ""
 
     def _fill(self, target: type, prefix: str, defaults: Any, depth: int) -> dict[str, Any]:
+        """Return the arguments for a dataclass or a plugin's constructor. `defaults` is an instance of the former."""
         values = {}
         for parameter in parameters(target):
             key = prefix + parameter.key
@@ -101,19 +116,21 @@ class Resolver:
 
     def _value(self, key: str, parameter: Parameter, default: Any) -> Any:
         self.types[key] = parameter.type
-        standard = self._standard(key, parameter, default)
-        value = convert(key, self.user[key], parameter.type) if key in self.user else standard
+        value = standard = self._standard(key, parameter, default)
+        # Stored settings repeat the defaults, and a default need not be a value that text can be converted to.
+        if key in self.user and (standard is REQUIRED or not spells(self.user[key].value, plain(standard))):
+            value = convert(key, self.user[key], parameter.type)
         if value is REQUIRED:
             plugin = key.rpartition(".")[0]
             owner = f"{plugin}={self.values.get(plugin)}" if plugin else "This command"
             raise UserError(f"{owner} needs {key}=...")
         self.values[key] = value
-        if value != standard and not parameter.incidental and key not in SHOWN_ELSEWHERE:
+        if value is not standard and value != standard and not parameter.incidental and key not in SHOWN_ELSEWHERE:
             self.overrides[key] = value
         return value
 
     def _standard(self, key: str, parameter: Parameter, default: Any) -> Any:
-        """A recipe's `${a|b}` is the value of the first of those earlier settings that this cell has, if any."""
+        """Return the recipes' value, or else the default. `${a|b}` is the first of those settings that the run has."""
         if (entry := self.recipes.get(key)) is None:
             return default
         if reference := REFERENCE.fullmatch(str(entry.value)):
@@ -121,29 +138,30 @@ class Resolver:
         return convert(key, entry, parameter.type)
 
     def _choose(self, key: str, default: Choice, depth: int) -> Choice:
+        """Resolve a setting that names a plugin, and that plugin's own settings."""
         if depth > MAX_NESTING:
             raise UserError(f"{key}: plugins can be nested {MAX_NESTING} deep at most.")
-        # A run's stored settings say `null` for a plugin that it did without.
-        unset = default.name is None and key in self.user and self.user[key].value == "null" and key not in self.recipes
-        declared = str | None if unset else str
-        name = self._value(key, Parameter(key, key, declared, None, incidental=not depth), default.name)
+        name = self._value(key, Parameter(key, key, str, None, incidental=not depth), default.name)
         if key in self.recipes and key in self.user:
             self.recipes = override(self.recipes, {key: self.user[key]})
         if name is None or name in default.keywords:
             return dataclasses.replace(default, name=name)
         try:
             plugin = self.plugins.load(default.kind, name)
-        except UserError:
-            self.types |= {f"{key}.{rest}": Any for rest in under(self.user | self.recipes, key)}
+            if default.kind != "head":
+                self._add_recipe(key, default.kind, name, plugin)
+        except UserError:  # its settings are not reported as unknown on top of that
+            self.types |= {f"{key}.{rest}": str for rest in under(self.user | self.recipes, key)}
             raise
-        if default.kind != "head" and (recipe := self.plugins.recipe(default.kind, name)):
-            # A plugin that is trained on a dataset of its own takes its recipe's section for that one.
-            its_data = [p.key for p in parameters(plugin) if isinstance(p.default, Choice) and p.default.kind == "data"]
-            named = [str(entry.value) for each in its_data if (entry := self.user.get(f"{key}.{each}"))]
-            own = under(self._read(recipe, *named), default.kind)
-            self.recipes = override({f"{key}.{rest}": entry for rest, entry in own.items()}, self.recipes)
         values = self._fill(plugin, key + ".", None, depth + 1)
         # Leaving defaults out keeps a plugin's digests, and so its caches, when it gains a setting.
         usual = {p.name: p.default for p in parameters(plugin) if not dataclasses.is_dataclass(p.default)}
         options = {name: value for name, value in values.items() if value != usual.get(name, REQUIRED)}
         return dataclasses.replace(default, name=name, options=options)
+
+    def _add_recipe(self, key: str, kind: Kind, name: str, plugin: type) -> None:
+        """Lay a plugin's recipe under the others. One that names a dataset of its own takes the section for that."""
+        corpora = [p.key for p in parameters(plugin) if isinstance(p.default, Choice) and p.default.kind == "data"]
+        named = [str(entry.value) for corpus in corpora if (entry := self.user.get(f"{key}.{corpus}"))]
+        own = under(self._recipe(kind, name, *named), kind)
+        self.recipes = override({f"{key}.{rest}": entry for rest, entry in own.items()}, self.recipes)

@@ -2,23 +2,29 @@
 
 import dataclasses
 import inspect
+import math
+from collections.abc import Sequence
+from contextlib import suppress
+from enum import Enum, EnumType
 from functools import cache
 from pathlib import Path
-from types import SimpleNamespace
+from types import NoneType, SimpleNamespace
 from typing import Any, NamedTuple, get_args, get_origin, get_type_hints
 
 from pydantic import ConfigDict, PydanticUserError, TypeAdapter, ValidationError
 
-from vtgbench.configs.sources import Entry
+from vtgbench.configs.sources import Entry, Raw, is_none
 from vtgbench.errors import UserError
 
 REQUIRED = inspect.Parameter.empty
-NOTHING = ("", "~", "null", "none")
+LISTS = (list, tuple, set, frozenset, Sequence)
 
 
 class Parameter(NamedTuple):
-    name: str
-    key: str
+    """One setting of a command or plugin."""
+
+    name: str  # in Python
+    key: str  # as the user types it
     type: Any
     default: Any
     incidental: bool = False  # it changes where or how fast a run goes, never its outcome
@@ -26,7 +32,7 @@ class Parameter(NamedTuple):
 
 @cache
 def parameters(target: type) -> tuple[Parameter, ...]:
-    """A dataclass's fields, or a constructor's keyword-only arguments and those it passes on as **kwargs."""
+    """Return a dataclass's fields, or a constructor's keyword-only arguments and those it passes on as **kwargs."""
     if dataclasses.is_dataclass(target):
         types = get_type_hints(target, include_extras=True)
         return tuple(
@@ -70,19 +76,25 @@ def _default(field: dataclasses.Field) -> Any:
     return REQUIRED if field.default is dataclasses.MISSING else field.default
 
 
-def takes_list(declared: Any) -> bool:
-    return (get_origin(declared) or declared) in (list, tuple) or any(map(takes_list, get_args(declared)))
+def list_depth(declared: Any) -> float:
+    """Return how many lists deep a value of this type may be: 0 for `int`, 1 for `tuple[int, ...] | None`."""
+    if declared is Any or declared in LISTS:  # nothing is said about its items
+        return math.inf
+    return (get_origin(declared) in LISTS) + max(map(list_depth, get_args(declared)), default=0)
 
 
 def convert(key: str, entry: Entry, declared: Any) -> Any:
-    raw = entry.value
-    options = get_args(declared)
-    is_word = any(raw in get_args(option) for option in options)  # "none" may be one of a Literal's
-    if isinstance(raw, str) and raw.lower() in NOTHING and type(None) in options and not is_word:
+    """Return an entry's value as the declared type, or raise a `UserError`."""
+    raw, options, takes_list = entry.value, get_args(declared), list_depth(declared) > 0
+    text = _unquoted(raw)
+    may_unset = NoneType in options and not any(raw in get_args(option) for option in options)  # Literal["none"]
+    if may_unset and is_none(raw):
         return None
-    if raw == "" or (not raw and not takes_list(declared)):
+    if raw == "" or (not raw and not takes_list):
         raise UserError(f"{entry.where}{key} has no value.")
-    readings = [raw, (raw,)] if takes_list(declared) and isinstance(raw, str) else [raw]
+    enums: list[Any] = [each for each in (declared, *options) if isinstance(each, EnumType)]
+    readings = [member for enum in enums for member in enum if str(member) == text]  # as `plain` writes it
+    readings += [text, (text,)] if takes_list and isinstance(raw, str) else [text]
     for reading in readings:
         try:
             return _expand(_adapter(declared).validate_python(reading))
@@ -90,15 +102,28 @@ def convert(key: str, entry: Entry, declared: Any) -> Any:
             raise UserError(f"{entry.where}{key} cannot be set: text cannot be read as {declared}.") from None
         except ValidationError as error:
             reason = error.errors()[0]["msg"].replace("Input should", "it should").split(", unable")[0]
+    if may_unset and is_none(text):  # "none" in quotes, where it cannot be text
+        return None
     shown = raw if isinstance(raw, str) else list(raw)
     raise UserError(f"{entry.where}{key} cannot be {shown!r}: {reason}.")
 
 
 def plain(value: Any) -> Any:
-    """A setting's value as JSON, as the user would type it."""
+    """Return a setting's value as JSON, as the user would type it."""
+    if isinstance(value, set | frozenset):
+        value = sorted(value, key=str)
     if isinstance(value, list | tuple):
         return [plain(item) for item in value]
-    return value if value is None or isinstance(value, bool | int | float | str) else str(value)
+    for kind in (bool, int, float):
+        if isinstance(value, kind):
+            return kind(value)  # YAML cannot write a subclass, such as NumPy's float64
+    if isinstance(value, Enum) and isinstance(value, str):
+        return value.value
+    return None if value is None else str(value)
+
+
+def _unquoted(raw: Raw) -> Any:
+    return str(raw) if isinstance(raw, str) else tuple(map(_unquoted, raw))
 
 
 @cache
@@ -107,7 +132,9 @@ def _adapter(declared: Any) -> TypeAdapter:
 
 
 def _expand(value: Any) -> Any:
-    """A shell leaves the ~ of `key=~/path` alone."""
+    """Expand the ~ of paths, which a shell leaves alone in `key=~/path`."""
     if isinstance(value, list | tuple):
         return type(value)(map(_expand, value))
-    return value.expanduser() if isinstance(value, Path) else value
+    with suppress(RuntimeError):  # no user has that name, so the file does
+        return value.expanduser() if isinstance(value, Path) else value
+    return value

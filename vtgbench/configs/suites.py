@@ -6,7 +6,7 @@ from pathlib import Path
 from vtgbench.configs.recipes import override, under
 from vtgbench.configs.schema import convert
 from vtgbench.configs.sources import DOT, Entries, Entry, read_yaml
-from vtgbench.errors import UserError, suggestion
+from vtgbench.errors import UserError, suggestion, unknown
 
 FOLDER = Path(__file__).with_name("suites")
 SECTIONS = ("grids.", "variants.", "exclude.", "small.")
@@ -14,17 +14,24 @@ SECTIONS = ("grids.", "variants.", "exclude.", "small.")
 
 @dataclass(frozen=True)
 class Grid:
+    """Settings whose lists are swept, and the combinations to leave out."""
+
     entries: Entries
     exclusions: tuple[Entries, ...] = ()
-    optional: frozenset[str] = frozenset()  # keys that need no cell to take them
+    optional: frozenset[str] = frozenset()  # keys that need no run to take them
 
 
 def suite_names() -> list[str]:
+    """Return the names of the built-in suites."""
     return sorted(path.stem for path in FOLDER.glob("*.yaml"))
 
 
 def grids_of(stored: Entries, typed: Entries) -> list[Grid]:
-    """A file's settings < a grid's < the `small` ones < those typed < a variant's, whose name must stay true."""
+    """Return a grid for each variant of each chosen grid of a suite, or the one grid of plain settings.
+
+    Later ones override: a file's settings, a grid's, the `small` ones, those typed, and last a variant's, so that its
+    name stays true.
+    """
     stored, typed = dict(stored), dict(typed)
     suite, chosen, small = (typed.pop(key, stored.pop(key, None)) for key in ("suite", "grid", "small"))
     given = stored.keys() | typed.keys()
@@ -36,8 +43,8 @@ def grids_of(stored: Entries, typed: Entries) -> list[Grid]:
         raise UserError("small=true needs a suite with a 'small' section.")
     parts = _named(stored, "grids")
     names = list(parts) if chosen is None else _values(chosen)
-    if unknown := [name for name in names if name not in parts]:
-        raise UserError(f"There is no grid '{unknown[0]}'. Known: {', '.join(parts) or 'none, without a suite'}.")
+    if absent := [name for name in names if name not in parts]:
+        raise UserError(f"There is no grid '{absent[0]}'. Known: {', '.join(parts) or 'none, without a suite'}.")
 
     def layers(*sections: Entries) -> list[Entries]:
         return [*map(_own, sections), *(under(section, "small") for section in sections if is_small)]
@@ -50,20 +57,21 @@ def grids_of(stored: Entries, typed: Entries) -> list[Grid]:
         for name, variant in (_named(part, "variants") or _named(stored, "variants") or {"": {}}).items():
             named = {"variant": Entry(name)} if variant else {}  # one that changes nothing is the plain run
             entries = _merge([base, named, *layers(variant)])
-            if parts:  # cells that differ only in their seed follow one another, and so share their features
+            if parts:  # runs that differ only in their seed follow one another, and so share their features
                 entries = dict(sorted(entries.items(), key=lambda item: (item[0] != "data", item[0] == "seed")))
             grids.append(Grid(entries, exclusions, frozenset(entries.keys() - given if shipped else ())))
     keys = {key for grid in grids for key in grid.entries}
     for key, entry in (item for grid in grids for rule in grid.exclusions for item in rule.items()):
         if key not in keys:
-            raise UserError(f"{entry.where}An exclusion names {key}, which no grid sets. {suggestion(key, keys)}")
+            raise UserError(
+                f"{entry.where}An exclusion names {key}, which no grid sets. {suggestion(key, keys)}".strip()
+            )
     return grids
 
 
-def excluded(cell: Entries, exclusions: tuple[Entries, ...]) -> bool:
-    return any(
-        all(key in cell and cell[key].value in _values(rule[key]) for key in rule) for rule in exclusions if rule
-    )
+def excluded(run: Entries, exclusions: tuple[Entries, ...]) -> bool:
+    """Return whether a run has all the values of some exclusion."""
+    return any(all(key in run and run[key].value in _values(rule[key]) for key in rule) for rule in exclusions if rule)
 
 
 def _values(entry: Entry) -> list[str]:
@@ -75,7 +83,7 @@ def _suite(entry: Entry) -> Entries:
     if name in suite_names():
         return read_yaml(FOLDER / f"{name}.yaml")
     if not (path := Path(name).expanduser()).is_file():
-        raise UserError(f"Unknown suite '{name}'. {suggestion(name, suite_names())} Known: {', '.join(suite_names())}.")
+        raise UserError(unknown("suite", name, suite_names()))
     return read_yaml(path)
 
 

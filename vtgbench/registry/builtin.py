@@ -64,6 +64,7 @@ def load_task(name: str, measures: Measures | None = None) -> Task:
 
 @hookimpl
 def vtgbench_plugins() -> Iterator[Registration]:
+    """List the built-in plugins."""
     for kind, targets in TARGETS.items():
         for name, target in targets.items():
             recipe = RECIPES / f"{name}.yaml"

@@ -1,6 +1,8 @@
 """Turns a plugin's name and options into an object."""
 
+import sys
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import cached_property
 from operator import attrgetter
 from pathlib import Path
@@ -8,8 +10,8 @@ from typing import Any
 
 from vtgbench import api
 from vtgbench.api.hooks import BASES, KINDS, PROJECT, Kind
-from vtgbench.errors import UserError, suggestion
-from vtgbench.registry.discovery import Found, Offer, discover
+from vtgbench.errors import UserError, unknown
+from vtgbench.registry.discovery import Found, Offer, discover, recipe_beside
 from vtgbench.registry.faults import explain
 from vtgbench.registry.modules import import_current
 from vtgbench.registry.sources import is_built_in, plugin_files_of
@@ -26,27 +28,40 @@ class Catalog:
             self._offers[offer.registration.kind].setdefault(offer.registration.name, []).append(offer)
 
     def names(self, kind: Kind) -> list[str]:
+        """Return the sorted names of one kind's plugins."""
         return sorted(self._offers[kind])
 
     def offers(self, kind: Kind) -> list[Offer]:
-        """By name, clashing ones included."""
+        """Return one kind's offers, sorted by name, including those whose names clash."""
         return [offer for name in self.names(kind) for offer in self._offers[kind][name]]
 
     def offer(self, kind: Kind, name: str) -> Offer:
+        """Return the one offer of this name, or raise a `UserError`."""
         offers = self._offers[kind].get(name)
         if not offers:
-            names = self.names(kind)
             doubt = f" It may belong to {' or '.join(self.broken)}, which cannot be loaded." if self.broken else ""
-            raise UserError(f"Unknown {kind} '{name}'. {suggestion(name, names)} Known: {', '.join(names)}.{doubt}")
+            raise UserError(unknown(kind, name, self.names(kind)) + doubt)
         if len(offers) > 1:
             owners = " and ".join(offer.package for offer in offers)
             raise UserError(f"{owners} both offer {kind}={name}. Uninstall or rename one.")
         return offers[0]
 
     def recipe(self, kind: Kind, name: str) -> Path | None:
+        """Return the plugin's own recipe file, if it has one."""
         return self.offer(kind, name).registration.recipe
 
+    def parent_recipes(self, kind: Kind, name: str) -> list[tuple[type, Path]]:
+        """Return the plugin's base classes that have a recipe file, nearest first, each with that file."""
+        parents = [base for base in self.load(kind, name).__mro__[1:] if issubclass(base, api.Plugin)]
+        recipes: dict[Any, Path | None] = {}
+        for registration in (offer.registration for offers in self._offers[kind].values() for offer in offers):
+            module, _, attribute = registration.target.partition(":")
+            with suppress(KeyError, AttributeError):  # a base class has been imported already, so no others need be
+                recipes.setdefault(attrgetter(attribute)(sys.modules[module]), registration.recipe)
+        return [(base, path) for base in parents if (path := recipes[base] if base in recipes else recipe_beside(base))]
+
     def load(self, kind: Kind, name: str) -> type:
+        """Import a plugin, and return its class."""
         offer, registry = self.offer(kind, name), self._registries[kind]
         # `Registry.get` imports torch, and takes any importable name for a plugin.
         if name not in registry.module_dict:
@@ -63,6 +78,7 @@ class Catalog:
         return registry.module_dict[name]
 
     def build(self, choice: api.Choice, *arguments: Any) -> Any:
+        """Construct the chosen plugin from `arguments` and its settings."""
         assert choice.name is not None
         plugin = self.load(choice.kind, choice.name)
         try:

@@ -3,6 +3,7 @@
 import logging
 import os
 import re
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -26,22 +27,28 @@ HOOK = hooks.vtgbench_plugins.__name__
 
 @dataclass(frozen=True)
 class Offer:
+    """A plugin's registration, and the package or file that made it."""
+
     registration: Registration
     package: str  # or the path of a file
     version: str
 
     @property
     def origin(self) -> str:
+        """The package and its version, or the file."""
         return f"{self.package} {self.version}".strip()
 
 
 @dataclass
 class Found:
+    """What a search for plugins found."""
+
     offers: list[Offer] = field(default_factory=list)
     broken: list[str] = field(default_factory=list)  # the packages and files that cannot be loaded
 
     @contextmanager
     def trying(self, owner: str) -> Iterator[None]:
+        """Note and log that `owner` is broken if this block fails, and go on after it."""
         try:
             yield
         except (Exception, SystemExit) as error:
@@ -50,12 +57,13 @@ class Found:
 
 
 def plugin_files() -> list[Path]:
+    """Return the files and folders named with --plugin or in `VTGBENCH_PLUGINS`."""
     names = filter(None, os.environ.get(PLUGINS_VARIABLE, "").split(os.pathsep))
     return list(dict.fromkeys(Path(name).expanduser().resolve() for name in names))
 
 
 def discover() -> Found:
-    """pluggy's own loader would stop at the first broken package, and pass over a repeated name."""
+    """Find all plugins. pluggy's own loader would stop at a broken package, and pass over a repeated name."""
     found, files = Found([Offer(each, PROJECT, __version__) for each in _ask(builtin)]), plugin_files()
     for point in entry_points(group=PROJECT):
         package, version = (point.dist.name, point.dist.version) if point.dist else (point.name, "")
@@ -91,19 +99,30 @@ def _read(path: Path) -> list[Registration]:
     if hasattr(module, HOOK):
         own_name = re.compile(rf"^{re.escape(path.stem)}(?=[.:])")
         return [replace(each, target=own_name.sub(module.__name__, each.target)) for each in _ask(module)]
-    if not (registrations := list(_classes(module, path))):
+    if not (registrations := list(_classes(module))):
         raise api.UserError(f"it defines no subclass of {', '.join(BASES.values())}.")
     return registrations
 
 
-def _classes(module: ModuleType, path: Path) -> Iterator[Registration]:
-    """Without a hook, each public class of the file is a plugin: `MyHead` is head=my-head."""
+def _classes(module: ModuleType) -> Iterator[Registration]:
+    """Register each public class of a file that has no hook: `MyHead` is head=my-head."""
     for label, value in vars(module).items():
         if not isinstance(value, type) or value.__module__ != module.__name__ or label.startswith("_"):
             continue
         bases = {base.__name__ for base in value.__mro__ if base.__module__.startswith(api.__name__)}
-        name = re.sub(r"(?<=[a-z\d])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])|_", "-", label).lower()
-        recipe = path.with_name(f"{name}.recipe.yaml")
         for kind in KINDS:
             if BASES[kind] in bases:
-                yield Registration(kind, name, f"{module.__name__}:{label}", recipe if recipe.exists() else None)
+                yield Registration(kind, _hyphenated(label), f"{module.__name__}:{label}", recipe_beside(value, label))
+
+
+def recipe_beside(plugin: type, label: str = "") -> Path | None:
+    """Return `my-head.recipe.yaml` for `MyHead`, if it lies beside the file or package that defines the class."""
+    if (source := getattr(sys.modules.get(plugin.__module__), "__file__", None)) is None:
+        return None
+    place = Path(source).parent if Path(source).stem == "__init__" else Path(source)
+    recipe = place.with_name(f"{_hyphenated(label or plugin.__name__)}.recipe.yaml")
+    return recipe if recipe.exists() else None
+
+
+def _hyphenated(label: str) -> str:
+    return re.sub(r"(?<=[a-z\d])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])|_", "-", label).lower()

@@ -1,4 +1,4 @@
-"""An error of a plugin's own code, in one line."""
+"""Describes an error in a plugin's own code in one line."""
 
 import traceback
 from pathlib import Path
@@ -10,7 +10,7 @@ STANDARD_LIBRARY = Path(traceback.__file__).parent
 
 
 def explain(error: BaseException) -> str:
-    """What went wrong, and the last place on the way there that is the plugin's."""
+    """Return what went wrong, with the last line of the plugin's own code in the traceback."""
     if isinstance(error, UserError | RunError):
         return str(error)
     if isinstance(error, SyntaxError):
@@ -19,11 +19,11 @@ def explain(error: BaseException) -> str:
     if isinstance(error, NotImplementedError) and Path(trace[-1].filename).is_relative_to(PACKAGE / "api"):
         return f"It does not implement {trace[-1].name}()."
     what = ": ".join([type(error).__name__, *str(error).strip().splitlines()[:1]])
-    frames = [frame for frame in trace if _is_a_plugins(Path(frame.filename))]
+    frames = [frame for frame in trace if _belongs_to_plugin(Path(frame.filename))]
     return f"{what} ({frames[-1].filename}, line {frames[-1].lineno})" if frames else what
 
 
-def _is_a_plugins(file: Path) -> bool:
+def _belongs_to_plugin(file: Path) -> bool:
     if file.is_relative_to(PACKAGE):
         return file.is_relative_to(PACKAGE / "plugins")
     if "site-packages" in file.parts:

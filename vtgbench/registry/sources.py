@@ -18,9 +18,10 @@ API = f"{PROJECT}.api"
 BUILT_IN = f"{PROJECT}.plugins."
 COUNTED = (BUILT_IN, f"{PROJECT}.nn.", f"{API}.", f"{PROJECT}.io.")
 # These decide no output, or only that of files whose content counts by itself.
-PLUMBING = {f"{API}.{name}" for name in ("digests", "files", "hooks", "settings", "task")} | {
-    f"{PROJECT}.io.{name}"
-    for name in ("cache", "documents", "downloads", "files", "ids", "progress", "tables", "times")
+PLUMBING = {
+    *(f"{API}.{name}" for name in ("digests", "files", "hooks", "settings", "task")),
+    *(f"{PROJECT}.io.{name}" for name in ("cache", "downloads", "files", "ids", "progress")),
+    *(f"{PROJECT}.io.{name}" for name in ("documents", "fields", "layouts", "tables", "times")),
 }
 # These import one another only for annotations, so a head does not depend on `Dataset`.
 INTERFACES = {f"{API}.{name}" for name in ("backbone", "dataset", "external", "models", "pretraining")}

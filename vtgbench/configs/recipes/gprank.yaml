@@ -1,4 +1,4 @@
-extends: emb.yaml
+extends: emb
 text: roberta
 train.epochs: 20
 

@@ -6,10 +6,9 @@ from collections.abc import Callable
 from dataclasses import asdict
 from typing import Any
 
-import yaml
-
 from vtgbench.api import ExternalHead, RunError
 from vtgbench.configs.settings import ScoreSettings
+from vtgbench.configs.sources import dump_settings
 from vtgbench.formats.results import FAILURE_FILE, RESULT_FILE, Result, read_result
 from vtgbench.harness.data.feature_table import VideoTable
 from vtgbench.harness.data.splits import Split
@@ -48,7 +47,7 @@ def execute(plan: RunSpec, table_for: Callable[[RunSpec], VideoTable]) -> Result
 
 def _train(plan: RunSpec, table_for: Callable[[RunSpec], VideoTable]) -> Result:
     division, folder = plan.division, plan.folder
-    write_text(folder / SETTINGS_FILE, yaml.safe_dump(plan.cell.plain_values, sort_keys=False, allow_unicode=True))
+    write_text(folder / SETTINGS_FILE, dump_settings(plan.cell.plain_values))
     pretraining = plan.source.prepare() if plan.source else None
     table = table_for(plan) if plan.source else None
     selection = division.selection if plan.trained or plan.external else None
