@@ -210,7 +210,8 @@ def test_a_released_run_that_matches_two_training_sets_joins_neither(board):
 def test_released_runs_on_other_files_of_one_size_stay_apart(board):
     for head, file in {"emb": "a/train.csv", "gprank": "/work/a/train.csv", "vslnet": "b/train.csv"}.items():
         write(head=head, released=True, settings={"data.train": file})
-    assert sorted(rankings(board())) == [["emb", "gprank", "prior"], ["prior", "vslnet"]]
+    write(head="tan", trained_on=trained_on(label="files (train.csv)"), settings={"data.train": "/work/b/train.csv"})
+    assert sorted(rankings(board())) == [["emb", "gprank", "prior"], ["prior", "tan", "vslnet"]]
 
 
 def test_released_counts_agree_whatever_was_held_out_or_hidden(board):

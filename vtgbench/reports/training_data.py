@@ -50,13 +50,15 @@ class TrainingData:
         query_counts = {ours["queries"], theirs["queries"]} - {None}
         our_videos, their_videos = (set(each.get("possible_videos", [each["videos"]])) for each in (ours, theirs))
         same_size = len(query_counts) <= 1 and bool(our_videos & their_videos)
-        return ours["label"] == theirs["label"] and same_file and same_size
+        return same_file and same_size and (not self.is_foreign or ours["label"] == theirs["label"])
 
     def describe(self) -> str:
         """Return its dataset or file, and its size."""
         record = self.record
         queries, published, videos = record["queries"], record["published"], record["videos"]
-        parts = [f"trained on {record['label']}"] if self.is_foreign else list(self.file[-1:])
+        parts = [f"trained on {record['label']}"] if self.is_foreign else []
+        if self.file:  # a record with a digest names the file in its label, whatever an evaluation's settings say
+            parts.append(record["label"] if record["digest"] else self.file[-1])
         if queries and published and self.is_subset:
             parts.append(f"a subset, {queries:,} of {published:,} queries")
         elif queries:
