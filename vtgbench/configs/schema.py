@@ -76,6 +76,7 @@ def _default(field: dataclasses.Field) -> Any:
     return REQUIRED if field.default is dataclasses.MISSING else field.default
 
 
+@cache
 def list_depth(declared: Any) -> float:
     """Return how many lists deep a value of this type may be: 0 for `int`, 1 for `tuple[int, ...] | None`."""
     if declared is Any or declared in LISTS:  # nothing is said about its items
@@ -135,6 +136,7 @@ def _expand(value: Any) -> Any:
     """Expand the ~ of paths, which a shell leaves alone in `key=~/path`."""
     if isinstance(value, list | tuple):
         return type(value)(map(_expand, value))
-    with suppress(RuntimeError):  # no user has that name, so the file does
-        return value.expanduser() if isinstance(value, Path) else value
+    if isinstance(value, Path):
+        with suppress(RuntimeError):  # no user has that name, so the file does
+            return value.expanduser()
     return value
