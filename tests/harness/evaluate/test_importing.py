@@ -90,6 +90,7 @@ FORMS = {
     "nested": jsonl({"qid": n, "prediction": {"start": a, "end": b}} for n, (a, b) in enumerate(GUESSES)),
     "lists of objects": jsonl({"id": n, "predictions": [{"start": a, "end": b}]} for n, (a, b) in enumerate(GUESSES)),
     "spans or text": jsonl([*BY_ID[:2], {"qid": 2, "answer": "0 to 5 s"}]),
+    "spans or text in a table": "qid,start,end,answer\n0,0,10,\n1,,,20 to 30 s\n2,0,5,",
     "a prompt beside the id": jsonl(row | {"question": "When?", "timestamp": 1700000000} for row in BY_ID),
     "milliseconds by name": "qid,start_ms,end_ms\n0,0,10000\n1,20000,30000\n2,0,5000",
     "a video's lists": json.dumps(

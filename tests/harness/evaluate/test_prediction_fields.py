@@ -6,7 +6,11 @@ from pathlib import Path
 import pytest
 from helpers import folder_of
 
+from vtgbench.configs.score import ImportScoring
 from vtgbench.errors import Problems
+from vtgbench.harness.data.splits import read_split
+from vtgbench.harness.evaluate.importing.predictor import FilePredictor
+from vtgbench.plugins.datasets.files import Files
 from vtgbench.reports.leaderboard import load_results
 
 DATA = ("data=files", "data.test=truth.jsonl", "predictions=guesses")
@@ -196,3 +200,13 @@ def test_an_imported_result_can_share_the_subset_of_a_run(cli, run, score, tiny,
 def test_mistakes_in_naming_a_subset(cli, settings, message):
     fill('"pred": WRONG', labels(1))
     assert message in cli("score", *DATA, *settings, status=2).err
+
+
+def test_the_digest_follows_the_answers_and_not_the_layout():
+    spans = labels(2)
+    split = read_split(Files(test=Path("truth.jsonl")), "test")
+    digests = []
+    for row in ('"pred": WRONG', '"answer": "30 to 35 s"', '"pred": [30, 36]'):
+        fill(row, spans)
+        digests.append(FilePredictor(Path("guesses"), ImportScoring(), split).digest)
+    assert digests[0] == digests[1] != digests[2]

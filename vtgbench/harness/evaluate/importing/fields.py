@@ -40,7 +40,7 @@ _SPAN = _words(
 _FILLER = _words("model llm raw filtered parsed final text cap content relevant time s sec seconds result results")
 _OTHER = _words(
     "prompt prompts input instruction arguments messages think thinking reasoning frame frames idx index iou score "
-    "scores confidence saliency box bbox size name captions duration rank"
+    "scores confidence saliency box bbox size name captions duration rank min minutes"
 )
 _UNITS = {"ms": "ms", "milliseconds": "ms", "percent": "percent", "pct": "percent", "fraction": "fraction"}
 _SCORES = {"score": ("pred_score", "score confidence")}
@@ -61,8 +61,8 @@ class Field:
         return "/".join(self.keys)
 
     def is_in(self, entry: Entry) -> bool:
-        """Tell whether an entry has this field, even if only as null."""
-        return self.keys[0] in entry.fields
+        """Tell whether an entry has a value in this field."""
+        return entry.fields.get(self.keys[0]) is not None
 
     def read(self, fields: dict[str, Any], scale: float = 1, query: str = "") -> Windows:
         """Return the field's spans in seconds. `scale` is the length of a time of 1."""

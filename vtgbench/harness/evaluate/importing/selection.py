@@ -96,7 +96,8 @@ class FieldSelector:
     def _among(self, fresh: list[Field], rivals: list[Field], copies: list[Field]) -> list[Field]:
         """Choose among the fields that do not repeat the labels."""
         best, *others = fresh
-        apart = [field for field in others if not self._beside(best, field)]
+        in_use = any(best.is_in(each.entry) for each in self.sample)
+        apart = [field for field in others if in_use and not self._beside(best, field)]
         contested = [field for field in others if field not in apart]
         if best.name == OUR_FIELD:
             contested = []
@@ -155,7 +156,7 @@ class FieldSelector:
         """Compare two spans up to rounding: to whole seconds too, if the sample is large enough to tell."""
         if a is None or b is None:
             return False
-        whole = self.many_labels and not (a[0] % 1 or a[1] % 1)
+        whole = self.many_labels and any(start % 1 == end % 1 == 0 for start, end in (a, b))
         return max(abs(a[0] - b[0]), abs(a[1] - b[1])) < (1 if whole else ROUNDING)
 
     def _listing(self) -> str:
