@@ -210,3 +210,10 @@ def test_the_digest_follows_the_answers_and_not_the_layout():
         fill(row, spans)
         digests.append(FilePredictor(Path("guesses"), ImportScoring(), split).digest)
     assert digests[0] == digests[1] != digests[2]
+
+
+@pytest.mark.parametrize("order", [(1, 4, 7), (1, 7, 4)], ids=["as in the file", "video by video"])
+def test_counted_ids_are_confirmed_by_their_labels(score, order):
+    Path("t.csv").write_text("video,start,end,query,duration\na,1,3,x,9\nb,4,6,y,9\na,7,9,z,9")
+    save({"qid": f"mine_{n}", "target": [at, at + 2], "pred": [at, at + 1]} for n, at in enumerate(order))
+    assert score("data=files", "data.test=t.csv", "predictions=guesses")["mIoU"] == 50

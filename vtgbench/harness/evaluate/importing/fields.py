@@ -128,8 +128,10 @@ def _field(keys: tuple[str, ...], words: Iterable[str], score: str | None = None
 
 def repeated_label(entry: Entry) -> Span | None:
     """Return the label that an entry repeats under a label's name, if it does."""
-    spans = (field.first_span(entry) for field in span_fields(tuple(entry.fields)) if field.kind is Kind.LABEL)
-    return next(filter(None, spans), None)
+    for field in span_fields(tuple(entry.fields)):
+        if field.kind is Kind.LABEL and (span := field.first_span(entry)):
+            return span
+    return None
 
 
 def _windows(value: Any, name: str, scale: float, query: str) -> Windows:
@@ -148,7 +150,10 @@ def _windows(value: Any, name: str, scale: float, query: str) -> Windows:
         elif item and type(item[0]) is str and _is_text(item):
             windows += _windows(item[0], name, scale, query)  # lmms-eval wraps each response in a list
         elif len(item) > 1 and None not in item:  # tools write null where their parser failed
-            windows.append([seconds(item[0]) * scale, seconds(item[1]) * scale, seconds(item[2]) if item[2:] else 0.0])
+            start, end = seconds(item[0]), seconds(item[1])
+            if scale != 1:
+                start, end = start * scale, end * scale
+            windows.append([start, end, seconds(item[2]) if len(item) > 2 else 0.0])
     return windows
 
 

@@ -43,7 +43,10 @@ class Matching:
 def match(path: Path, entries: Sequence[Entry], split: Split) -> dict[int, Entry]:
     """Return the entries by the position of their query in the split. Refuse unknown and surplus ones."""
     matcher = _Matcher(split)
-    found = matcher.by_id([entry for entry in entries if entry.query is None or entry.qid])
+    with_ids = [entry for entry in entries if entry.query is None or entry.qid]
+    found = matcher.by_id(with_ids, range(len(split.queries)))
+    if found.unknown and _COUNTED_ID.fullmatch(str(found.unknown[0].qid)):  # they may be counted video by video
+        found = matcher.by_id(with_ids, [position for group in matcher.by_video.values() for position in group])
     by_text = [entry for entry in entries if entry.query is not None and not entry.qid]
     foreign_ids = matcher.numbered or any(entry.loose_id for entry in entries)
     if found.unknown and foreign_ids and all(entry.video and entry.query for entry in entries):
@@ -92,37 +95,37 @@ class _Matcher:
                 self._bare[bare_name(known)] = None if bare_name(known) in self._bare else known
         return self._bare.get(bare_name(str(name))) or str(name)
 
-    def by_id(self, entries: Sequence[Entry]) -> Matching:
-        """Match by id. It counts only if what else the entry says of its query is true of that one."""
+    def by_id(self, entries: Sequence[Entry], order: Sequence[int]) -> Matching:
+        """Match by id, which counts only if what else the entry says of its query is true of that one.
+
+        An id such as `charades_12` counts the queries in `order`, and needs a repeated label to confirm it.
+        """
         positions, found = {str(query.id): position for position, query in enumerate(self.queries)}, Matching()
-        grouped = [position for group in self.by_video.values() for position in group]
         for entry in entries:
+            position = positions.get(str(entry.qid))
             if entry.number is not None:
-                choices = self.by_video.get(self.video(entry.video), [])[entry.number :][:1]
-            elif entry.qid in positions:
-                choices = [positions[entry.qid]]
-            elif (counted := _COUNTED_ID.fullmatch(str(entry.qid))) and repeated_label(entry):
-                number = int(counted[1])  # in the order of the file, or video by video
-                choices = [grouped[number], number] if number < len(grouped) else []
-            else:
-                choices = []
-            while choices and not self._agrees(entry, self.queries[choices[0]]):
-                del choices[0]
-            found.add(choices[0] if choices else None, entry)
+                position = _item(self.by_video.get(self.video(entry.video), ()), entry.number)
+            elif position is None and (counted := _COUNTED_ID.fullmatch(str(entry.qid))) and repeated_label(entry):
+                position = _item(order, int(counted[1]))
+            agrees = position is not None and self._agrees(entry, self.queries[position])
+            found.add(position if agrees else None, entry)
         return found
 
     def _agrees(self, entry: Entry, query: Query) -> bool:
-        if entry.query is not None and entry.loose_id and entry.video == entry.qid:
+        if entry.query is not None and entry.loose_id and entry.video == entry.qid:  # a query's id, or a video's
             return _loose(entry.query) == _loose(query.text) and self.video(entry.video) not in self.by_video
         if entry.video not in (None, query.video) and bare_name(str(entry.video)) != bare_name(query.video):
             return False
         if entry.query is not None:
             same = entry.query == query.text or _loose(entry.query) == _loose(query.text)
             return same or (not self.numbered and _respelt(entry.query, query.text))
-        if len(entry.fields) < 3 or not query.windows or (not self.numbered and entry.qid == str(query.id)):
+        if not query.windows or (not self.numbered and entry.qid == str(query.id)):
             return True
-        if (label := repeated_label(entry)) is None:
-            return True
+        label = repeated_label(entry)
+        return label is None or self._is_label_of(label, query)
+
+    def _is_label_of(self, label: Span, query: Query) -> bool:
+        """Tell whether a repeated label is a query's, in any units."""
         duration = self.videos[query.video].duration
         scales = (seconds_per_unit(units, duration) for units in ("seconds", "ms", "percent", "fraction"))
         return any(
@@ -154,6 +157,10 @@ class _Matcher:
                 few = max(len(strays), len(free)) <= MAX_LEFTOVERS
                 near = [each for each in free if few and _respelt(str(entry.query), self.queries[each].text)]
                 found.add(near[0] if len(near) == 1 else None, entry)
+
+
+def _item(positions: Sequence[int], number: int) -> int | None:
+    return positions[number] if number < len(positions) else None
 
 
 def _exact(sentence: str) -> str:
