@@ -26,7 +26,7 @@ def subset_of_run(folder: Path, published: Split, settings: Import) -> Split:
             f"The run in {folder} was scored on {result['data']} ({', '.join(result['splits'])}), not on "
             f"{settings.data.name} ({published.name}). Correct data=, split= or subset=."
         )
-    if not record["queries"] or not (folder / OUTCOMES_FILE).is_file():
+    if result["metrics"][published.name].get(result["task"]["main"]) is None or not (folder / OUTCOMES_FILE).is_file():
         raise UserError(f"The run in {folder} has no scored queries of {published.name}. Name another with subset=.")
     truth = read_truth(folder / OUTCOMES_FILE, published.name, record["queries"])
     whole = published.keeping(result["settings"].get("data.queries", "all"))
