@@ -70,7 +70,7 @@ def main() -> None:
     workers, size = usual_sizes(backbone, runtime)
     workers, size = settings.workers or workers, settings.batch_size or size
     runtime.activate()
-    _ = source.digest
+    _ = source.cache
 
     def decode() -> int:
         items = decoded(backbone, videos, lambda video: True, workers, 2 * size)

@@ -51,32 +51,33 @@ def measure(head: str, data: str, settings: list[str]) -> None:
     from vtgbench.configs.grid import single
     from vtgbench.configs.settings import Settings
     from vtgbench.configs.sources import read_arguments
-    from vtgbench.harness.data.feature_table import VideoTable
     from vtgbench.harness.data.plugin_cache import PluginCache
+    from vtgbench.harness.evaluate.predictor import HeadPredictor
     from vtgbench.harness.runtime import Runtime
-    from vtgbench.harness.train.learner import Learner
     from vtgbench.harness.train.spec import make_spec
-    from vtgbench.harness.train.trainer import Loop
+    from vtgbench.harness.train.training import training_table
     from vtgbench.registry import Catalog
 
     own = {"psvl": ["head.labels=labels.json"], "gprank": [], "moment-detr": []}.get(head, ["text.vectors=v.txt"])
     usual = [f"head={head}", f"data={data}", f"data.root={data}", "backbone=features", "backbone.path=features", *own]
     entries = read_arguments([*usual, "train.epochs=1", "train.select=last"]) | read_arguments(settings)
-    cell = single(entries, Catalog(), Settings)
-    on_gpu = Runtime.choose(cell.settings.device).on_gpu
+    config = single(entries, Catalog(), Settings)
+    on_gpu = Runtime.choose(config.settings.device).on_gpu
     steps, queries = (GPU_STEPS, GPU_QUERIES) if on_gpu else (CPU_STEPS, CPU_QUERIES)
-    write_dataset(data, steps * cell.settings.train.batch_size, queries)
-    plan = make_spec(cell, PluginCache(Catalog()))
-    train, videos = plan.division.train, plan.division.videos
-    table = VideoTable.build(plan.source, videos, train.videos.values(), plan.settings.features, plan.runtime)
-    learner = Learner(plan.blueprint(plan.settings.head, uses_text=True), train, table, plan.runtime)
-    Loop._save = lambda _: None
-    step = learner.train(Path("checkpoint.pt")).seconds / steps
-    predict, started = learner.predictor(plan.division.tests[0], plan.settings.predict), time.perf_counter()
-    predict()
+    write_dataset(data, steps * config.settings.train.batch_size, queries)
+    spec = make_spec(config, PluginCache(Catalog()))
+    table = training_table(spec, [spec.data.train, *spec.data.tests])[1]
+    fitted = spec.factory.build(spec.data.train, table, spec.runtime)
+    step = fitted.trainer().fit().seconds / steps
+    predictor, test = (
+        HeadPredictor(fitted.model, lambda _: table, spec.runtime, spec.settings.predict),
+        spec.data.tests[0],
+    )
+    dataset, started = predictor.dataset(test), time.perf_counter()
+    predictor.answer(dataset, test.task)
     query = (time.perf_counter() - started) / queries
     peak = torch.cuda.max_memory_allocated() if on_gpu else 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    size = plan.settings.train.batch_size
+    size = spec.settings.train.batch_size
     print(f"| `{head}` | {data} | {size} | {1000 * step:,.1f} | {1000 * query:,.2f} | {peak / 2**20:,.0f} |")
 
 

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from helpers import SITE, SMALL_PROTEGE
+from helpers import SITE, SMALL_PROTEGE, small
 
 from vtgbench.cli import main
 
@@ -119,6 +119,34 @@ class Tiny:
 @pytest.fixture
 def tiny(tmp_path):
     return Tiny(tmp_path)
+
+
+class Own:
+    """A user's own tables, and features in the folder f: videos of 20 s, each with one marked moment of 5 s."""
+
+    data = ("data=files", "data.train=train.csv", "data.test=test.csv", "backbone=features", "backbone.path=f")
+    emb = (*data, *small("emb"), "train.epochs=1")
+
+    def __init__(self):
+        Path("f").mkdir()
+        self.write("train", [f"train{number}" for number in range(20)])
+        self.write("test", [f"test{number}" for number in range(6)])
+
+    def write(self, table, videos, features=True):
+        lines = ["video,start,end,query,duration"]
+        for name in videos:
+            rng = np.random.default_rng(list(name.encode()))
+            start, values = rng.integers(15), rng.normal(0, 0.1, (20, 4)).astype(np.float32)
+            values[start : start + 5, 0] += 1
+            lines.append(f"{name},{start},{start + 5},a light is on{' a' * (start % 8)},20")
+            if features:
+                np.save(f"f/{name}.npy", values)
+        Path(f"{table}.csv").write_text("\n".join(lines))
+
+
+@pytest.fixture
+def own():
+    return Own()
 
 
 @pytest.fixture(scope="session")

@@ -4,10 +4,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from vtgbench.cli.library import SweepError, load, load_results, run, score
+    from vtgbench.cli.library import SweepError, evaluate, load, load_results, run, score
 
-__all__ = ["SweepError", "load", "load_results", "run", "score"]
-__version__ = "0.1.0"
+__all__ = ["SweepError", "evaluate", "load", "load_results", "run", "score"]
+__version__ = "0.2.0"
 
 
 def __getattr__(name: str) -> Any:

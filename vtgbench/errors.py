@@ -15,8 +15,15 @@ class UserError(Exception):
         super().__init__("\n".join(self.problems))
 
 
+class Pending(str):
+    """A problem that a real run solves by itself. It keeps this type when it is gathered with others."""
+
+
 class NotFetched(UserError):
     """A dry run lacks something that the real run would download or generate by itself."""
+
+    def __init__(self, problem: str) -> None:
+        super().__init__(Pending(problem))
 
 
 class RunError(Exception):

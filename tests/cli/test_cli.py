@@ -40,7 +40,7 @@ def test_a_terminal_without_the_letters_of_a_name_still_gets_its_table(run, tiny
 
 def test_the_harness_names_no_method_or_dataset():
     catalog = Catalog()
-    ordinary_words = {"features", "shapes", "files", "frames", "external"}
+    ordinary_words = {"features", "shapes", "files", "frames", "pixels", "external"}
     names = {name for kind in ("backbone", "head", "data") for name in catalog.names(kind)} - ordinary_words
     pattern = re.compile(rf"\b({'|'.join(names)}|charades|glove|roberta)\b", re.IGNORECASE)
     sources = list((Path(vtgbench.__file__).parent / "harness").rglob("*.py"))

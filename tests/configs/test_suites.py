@@ -110,7 +110,7 @@ def test_a_dry_run_says_what_is_cached_and_missing_and_trains_nothing(cli, run, 
     ]
     (tiny.features / "train3.npy").unlink()
     text = cli("run", "--dry-run", *settings, "seed=0,1").out
-    assert (text.count("train3"), "2 cells: 2 blocked" in text) == (1, True)
+    assert (text.count("train3"), "2 runs: 2 blocked" in text) == (1, True)
 
 
 def test_python_gives_what_the_command_line_does(run, score, tiny):

@@ -104,15 +104,47 @@ def test_an_export_is_added_to_by_the_same_backbone(cli, export):
     np.testing.assert_array_equal(arrays["new"], arrays["film0"])
 
 
-THIRD_PARTY = pytest.param(
-    ["--plugin", "thumbs.py", "backbone=thumbs"],
-    marks=pytest.mark.xfail(strict=True, reason="its cache is not yet looked up by the release's source digest"),
-)
-
-
-@pytest.mark.parametrize("backbone", [["backbone=pixels"], THIRD_PARTY])
+@pytest.mark.parametrize("backbone", [["backbone=pixels"], ["--plugin", "thumbs.py", "backbone=thumbs"]])
 def test_cached_features_are_not_extracted_again(cli, backbone):
     before = stamps("cache/features", "*.safetensors")
     found = json.loads(cli("extract", "--json", *backbone, "videos=videos", "device=cpu").out)
     assert (found["videos"], found["extracted"]) == (8, 0)
     assert stamps("cache/features", "*.safetensors") == before
+
+
+@pytest.mark.parametrize("name", RUNS)
+def test_a_finished_run_evaluates_to_its_figures(cli, name):
+    plugin = [argument for argument in RUNS[name]["predict"] if "=" not in argument]
+    [result] = json.loads(cli("evaluate", "--json", f"run={RUNS[name]['folder']}", "device=cpu", *plugin).out)
+    assert "evaluations" in result["folder"]
+    assert result["metrics"]["test"]["mIoU"] == pytest.approx(RUNS[name]["metrics"]["mIoU"], abs=0.01)
+
+
+def test_its_training_videos_are_recalled_from_the_annotations(cli):
+    asked = ["evaluate", f"run={RUNS['emb']['folder']}", "data=files", "data.test=seen.csv"]
+    shutil.copy("train.csv", "seen.csv")
+    assert "was trained on" in cli(*asked, status=2).err
+    Path("train.csv").unlink()
+    assert "does not list its training videos" in cli(*asked, status=2).err
+
+
+def test_a_run_takes_its_encoder_from_the_cache_once(cli):
+    run = next(run for run in RUNS.values() if "gprank" in run["folder"])
+    asked = ["predict", f"run={run['folder']}", "device=cpu", *run["predict"]]
+    before = cli(*asked).out
+    shutil.rmtree("cache")
+    assert cli(*asked).out == before
+
+
+def test_the_interrupted_run_resumes_and_is_no_seed_of_new_runs(cli, run):
+    file = f"{RECORDED['interrupted']['folder']}/settings.yaml"
+    [other] = run(file, "seed=7")
+    done = cli("run", "--json", "device=cpu", file)
+    assert ("resuming after epoch 1" in done.err, "epoch 1/3" in done.err) == (True, False)
+    assert json.loads(done.out)[0]["digests"]["variant"] != other["digests"]["variant"]
+
+
+def test_a_checkpoint_of_other_data_is_not_resumed(cli):
+    for path in Path("features").iterdir():
+        np.save(path, np.load(path)[::-1])
+    assert "epoch 1/3" in cli("run", "device=cpu", f"{RECORDED['interrupted']['folder']}/settings.yaml").err

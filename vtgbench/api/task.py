@@ -44,8 +44,16 @@ class Task:
         return True
 
     def label(self, query: Query) -> tuple[Any, ...]:
-        """Return a query's label as JSON-serialisable parts, which are all empty if it has none."""
+        """Return a query's label as JSON-serialisable parts. The first is empty if it has no label."""
         raise NotImplementedError
+
+    def is_labelled(self, query: Query) -> bool:
+        """Return whether the query has a label."""
+        return bool(self.label(query)[0])
+
+    def unlabelled(self, query: Query) -> Query:
+        """Return the query as a predictor, or a weakly supervised head, may see it."""
+        return Query(query.id, query.video, query.text)
 
     def for_training(self, query: Query, video: Video) -> Query | None:
         """Return the query as a supervised head may learn it, or None if its label is of no use."""
@@ -59,6 +67,14 @@ class Task:
         self, prediction: Prediction, shown: np.ndarray, rows: np.ndarray, top_k: int, nms: float | None
     ) -> list[Answer]:
         """Turn a head's output for a batch into answers. Raise `ValueError` if it is malformed."""
+        raise NotImplementedError
+
+    def to_json(self, answer: Answer) -> dict[str, Any]:
+        """Return an answer's fields in a prediction file."""
+        raise NotImplementedError
+
+    def from_json(self, fields: Mapping[str, Any]) -> Answer:
+        """Undo `to_json`."""
         raise NotImplementedError
 
     def figures(

@@ -13,7 +13,7 @@ from vtgbench.configs.recipes import DEFAULTS, override
 from vtgbench.configs.settings import Check, Fetch, Settings
 from vtgbench.configs.sources import Entries, read_arguments, read_yaml
 from vtgbench.harness.checks.backbones import check_backbone
-from vtgbench.harness.checks.dataset_stats import DatasetStats, survey
+from vtgbench.harness.checks.dataset_stats import DatasetStats, dataset_stats
 from vtgbench.harness.checks.datasets import check_dataset
 from vtgbench.harness.checks.findings import Finding, Findings
 from vtgbench.harness.checks.heads import check_head
@@ -30,6 +30,7 @@ DETAIL_WIDTH = 90
 
 
 def check(arguments: Sequence[str]) -> Reply:
+    """Find the faults of plugins, or audit a dataset."""
     catalog, entries = Catalog(), read_arguments(arguments)
     if not entries.keys() & set(KINDS):
         raise UserError(f"Say what to check: {', '.join(f'{kind}=NAME' for kind in KINDS)}.")
@@ -59,7 +60,7 @@ def check(arguments: Sequence[str]) -> Reply:
 
 def _backbones(entries: Entries, catalog: Catalog) -> Iterator[tuple[str, Findings]]:
     if "backbone" not in entries:
-        raise UserError(f"Nothing here takes {next(iter(entries))}. It goes with data=NAME or backbone=NAME.")
+        raise UserError(f"The setting {next(iter(entries))} needs data=NAME or backbone=NAME.")
     for cell in expand({"data": read_yaml(TRIAL)["data"]} | entries, catalog, Check):
         yield _title("backbone", cell.values, entries), check_backbone(cell.settings.backbone, PluginCache(catalog))
 
@@ -81,7 +82,7 @@ def _models(entries: Entries, catalog: Catalog) -> Iterator[tuple[str, Findings]
 
 
 def _title(kind: str, values: dict[str, object], entries: Entries) -> str:
-    """With the settings that tell the cells of a sweep apart."""
+    """Return a plugin's name, with the settings that tell the runs of a sweep apart."""
     swept = [
         key for key, entry in entries.items() if key != kind and key in values and not isinstance(entry.value, str)
     ]
@@ -93,7 +94,7 @@ def _data(settings: Check, catalog: Catalog) -> tuple[Reply, dict[str, Findings]
     if settings.plot and settings.plot.suffix.lower() not in FORMATS:
         raise UserError(f"plot= takes a file ending in {', '.join(FORMATS)}.")
     try:
-        found = survey(settings, catalog)
+        found = dataset_stats(settings, catalog)
     except (UserError, OSError):
         raise
     except Exception as error:

@@ -14,12 +14,13 @@ from pkgutil import resolve_name
 from vtgbench import __version__
 from vtgbench.api.hooks import PLUGINS_VARIABLE, PROJECT
 from vtgbench.cli.reply import Reply
-from vtgbench.errors import RunError, UserError, suggestion
+from vtgbench.errors import RunError, UserError, unknown
 
 # A command's module is imported only when it is called, which keeps torch out of the quick ones.
 COMMANDS = {
     "run": ("run:run", "KEY=VALUE|FILE.yaml", "train and score a run, a comma-separated sweep, or suite=NAME"),
     "demo": ("run:demo", "KEY=VALUE", "go from generated videos to a leaderboard, with no downloads"),
+    "evaluate": ("evaluate:evaluate", "KEY=VALUE", "score a trained model, without training: run=FOLDER [data=NAME]"),
     "extract": ("extract:extract", "KEY=VALUE", "cache or export features: backbone=NAME data=NAME or videos=FOLDER"),
     "pretrain": ("pretrain:pretrain", "KEY=VALUE", "pre-train a backbone on narrated videos: backbone=NAME data=NAME"),
     "predict": ("predict:predict", "KEY=VALUE", "find a moment with a trained model: run=FOLDER video=FILE query=TEXT"),
@@ -34,6 +35,7 @@ EXAMPLES = """examples:
   vtgbench demo out=runs
   vtgbench run backbone=protege head=gprank data=charades-cg
   vtgbench run backbone=features backbone.path=i3d.hdf5 head=emb,gprank data=charades-cd seed=0,1,2
+  vtgbench evaluate run=runs/charades-cg/RUN data=charades-cd data.overlap=skip
   vtgbench score data=charades-cd split=test-ood predictions=FILE
   vtgbench check --plugin mine.py head=mine
   vtgbench report runs"""
@@ -54,12 +56,13 @@ def _parser() -> argparse.ArgumentParser:
         command.add_argument("--json", action="store_true", default=argparse.SUPPRESS, help="print JSON")
         command.add_argument("--plugin", dest="plugins", default=[], **plugin)  # type: ignore[arg-type]
         if name in ("run", "demo"):
-            meaning = "list the cells, what is cached and what is missing"
+            meaning = "list the runs, what is cached and what is missing; write and download nothing"
             command.add_argument("--dry-run", dest="flags", action="append_const", const="dry_run=true", help=meaning)
     return parser
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    """Carry out a command, and return its exit status."""
     argv = sys.argv[1:] if argv is None else argv
     if isinstance(sys.stdout, io.TextIOWrapper):  # a terminal may lack the letters of a name or a query
         sys.stdout.reconfigure(errors="backslashreplace")
@@ -76,7 +79,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python fails again on exit
         return 1
     except OSError as error:
-        return _complain([RunError(f"{error}. Mend that, and the same command goes on where it stopped.")])
+        return _complain([RunError(f"{error}. Once that is put right, the same command resumes.")])
     except KeyboardInterrupt:
         print("\nInterrupted. The same command resumes.", file=sys.stderr)
         return 130
@@ -87,7 +90,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _dispatch(argv: Sequence[str]) -> int:
     word = next((x for before, x in pairwise(["", *argv]) if not x.startswith("-") and before != "--plugin"), None)
     if word is not None and word not in COMMANDS:
-        raise UserError(f"Unknown command '{word}'. {suggestion(word, COMMANDS)} See {PROJECT} --help.")
+        raise UserError(f"{unknown('command', word, list(COMMANDS))} See {PROJECT} --help.")
     parser = _parser()
     options, rest = parser.parse_known_args(argv)  # `rest` holds what follows a flag
     if flags := [argument for argument in rest if argument.startswith("-")]:
@@ -105,7 +108,7 @@ def _dispatch(argv: Sequence[str]) -> int:
 
 @contextmanager
 def _offering(files: Sequence[str]) -> Iterator[None]:
-    """The files go by the environment, which worker processes and cluster jobs inherit."""
+    """Offer the files' plugins for this block. They go by the environment, which workers and jobs inherit."""
     paths = [Path(file).expanduser().resolve() for file in files]
     for path in paths:
         if not ((path.suffix == ".py" and path.is_file()) or (path / "__init__.py").is_file()):

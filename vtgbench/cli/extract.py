@@ -11,12 +11,13 @@ from vtgbench.registry import Catalog
 
 
 def extract(arguments: Sequence[str]) -> Reply:
+    """Cache or export a backbone's features."""
     catalog = Catalog()
     settings = single(read_arguments(arguments), catalog, Extract).settings
 
-    from vtgbench.harness.launch.extract import harvest  # after the settings, so that a slip in them shows at once
+    from vtgbench.harness.launch.extract import extract_features  # after the settings, so that a slip shows at once
 
-    if (found := harvest(settings, catalog)) is None:
+    if (found := extract_features(settings, catalog)) is None:
         raise SystemExit(0)  # a worker other than the first has nothing to print
     lines = [
         f"{found.backbone}: {found.videos:,} videos are in the cache, {found.extracted:,} of them from this process."

@@ -4,7 +4,7 @@ Settings are those of the command line, as keywords, dicts or YAML files. A list
 dotted key reaches inside: `run(data="shapes", backbone="pixels", head=["emb", "gprank"], train={"epochs": 2})`.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from os import PathLike, fspath
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -20,7 +20,7 @@ Source = str | PathLike[str] | Mapping[str, Any]
 
 
 class SweepError(RunError):
-    """Some cells failed. The others have run all the same."""
+    """Some runs of a sweep failed. The others have run all the same."""
 
     def __init__(self, message: str, results: list[Result]) -> None:
         super().__init__(message)
@@ -41,10 +41,23 @@ def run(*sources: Source, **settings: Any) -> list[Result]:
     from vtgbench.harness.runtime import restoring_torch
 
     with restoring_torch():
-        reply = run_entries(*_layers(sources, settings))
+        files = [fspath(source) for source in sources if not isinstance(source, Mapping)]
+        reply = run_entries(*_layers(sources, settings), files=files)
     if reply.errors:
         raise SweepError("\n".join(map(str, reply.errors)), reply.value)
     return reply.value
+
+
+def evaluate(
+    run: str | PathLike[str] | Sequence[str | PathLike[str]], *sources: Source, **settings: Any
+) -> list[Result]:
+    """Score a finished model without training: `evaluate("runs/...", data="tacos")`. Returns a list of results."""
+    from vtgbench.cli.evaluate import evaluate_entries
+    from vtgbench.harness.runtime import restoring_torch
+
+    stored, typed = _layers(sources, settings | {"run": run})
+    with restoring_torch():
+        return evaluate_entries(stored | typed).value
 
 
 def score(*sources: Source, **settings: Any) -> Metrics:
@@ -56,7 +69,7 @@ def score(*sources: Source, **settings: Any) -> Metrics:
 
 
 def load_results(folder: str | PathLike[str] = "runs") -> list[Result]:
-    """Every result below the folder."""
+    """Return every result below the folder."""
     from vtgbench.reports import leaderboard
 
     if not (path := Path(folder).expanduser()).is_dir():
@@ -68,7 +81,7 @@ def load_results(folder: str | PathLike[str] = "runs") -> list[Result]:
 
 
 def load(run: str | PathLike[str], device: str = "auto", changes: Mapping[str, Any] | None = None) -> "Grounder":
-    """A finished run's model, whose `predict(video, query)` finds moments in any video."""
+    """Load the model in a run's folder or a Hugging Face repository. Its `predict(video, query)` finds moments."""
     from vtgbench.harness.evaluate.grounder import Grounder
 
     return Grounder(Path(run), device, dict(changes or {}))

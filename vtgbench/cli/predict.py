@@ -1,6 +1,7 @@
 """`vtgbench predict`."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 from tabulate import tabulate
 
@@ -12,10 +13,11 @@ from vtgbench.configs.video import Predict
 from vtgbench.registry import Catalog
 
 AS_TYPED = ("query", "video", "run", "features", "plot")  # commas and quotes in these are only text
-OF_THE_RUN = ("backbone.", "text.", "predict.")
+OF_THE_RUN = ("backbone.", "head.", "text.", "predict.")
 
 
 def predict(arguments: Sequence[str]) -> Reply:
+    """Find a sentence's moments in one video."""
     entries = _read(arguments)
     changes = {key: str(entries.pop(key).value) for key in list(entries) if key.startswith(OF_THE_RUN)}
     settings = single(entries, Catalog(), Predict).settings
@@ -25,9 +27,7 @@ def predict(arguments: Sequence[str]) -> Reply:
         if settings.plot.suffix.lower() not in FORMATS:
             raise UserError(f"plot= takes a file ending in {', '.join(FORMATS)}.")
 
-    from vtgbench.harness.evaluate.grounder import (
-        Grounder,
-    )  # after the settings, so that a slip in them shows at once
+    from vtgbench.harness.evaluate.grounder import Grounder  # after the settings, so that a slip shows at once
 
     found = Grounder(settings.run, settings.device, changes).ground(
         settings.video,
@@ -35,16 +35,15 @@ def predict(arguments: Sequence[str]) -> Reply:
         top_k=settings.top_k,
         window=settings.window,
         duration=settings.duration,
-        features=settings.features,
+        features=settings.features or None,
     )
     rows = [(rank, *moment) for rank, moment in enumerate(found.moments, 1)]
     text = tabulate(rows, ["rank", "start (s)", "end (s)", "score"], floatfmt=("", ".2f", ".2f", ".4f"))
     if settings.plot:
         from vtgbench.reports.grounding import plot_grounding
 
-        plot_grounding(
-            settings.plot, settings.query, settings.video, found.moments, found.shown, found.map, found.saliency
-        )
+        file = settings.video if settings.video and settings.video.is_file() else None
+        plot_grounding(settings.plot, settings.query, file, found.moments, found.shown, found.map, found.saliency)
         text += f"\n\nPlot: {settings.plot}"
     value = {"video": settings.video, "query": settings.query, "duration": found.duration, "plot": settings.plot}
     return Reply(value | {"moments": [moment._asdict() for moment in found.moments]}, text)
@@ -55,7 +54,8 @@ def _read(arguments: Sequence[str]) -> Entries:
     others = []
     for argument in arguments:
         key, equals, text = argument.partition("=")
-        if equals and (key in AS_TYPED or key.startswith(OF_THE_RUN)):
+        is_list = key == "features" and text.startswith("[") and not Path(text).exists()
+        if equals and not is_list and (key in AS_TYPED or key.startswith(OF_THE_RUN)):
             if key in typed:
                 raise UserError(f"{key} is given twice. This command takes one.")
             typed[key] = Entry(text)

@@ -1,6 +1,6 @@
 # The lowest layer of settings. Defaults that name no plugin and depend on nothing are in settings.py.
+# `baseline` and `train.select_by` come from the task.
 text: learned
-baseline: prior
 
 supervision:
   # Choosing a checkpoint would read timestamps.

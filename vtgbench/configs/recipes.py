@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
 from vtgbench.api.hooks import Kind
+from vtgbench.api.task import Task
 from vtgbench.configs.schema import convert, parameters
 from vtgbench.configs.sources import Entries, read_yaml
 from vtgbench.errors import UserError, unknown
@@ -22,6 +23,9 @@ class Plugins(Protocol):
     """What resolving settings needs of the registry's `Catalog`."""
 
     def names(self, kind: Kind) -> list[str]: ...
+    def task(self, name: str) -> Task:
+        """Return the task of this name."""
+
     def load(self, kind: Kind, name: str) -> Any: ...
     def recipe(self, kind: Kind, name: str) -> Path | None: ...
     def parent_recipes(self, kind: Kind, name: str) -> list[tuple[type, Path]]: ...

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
+from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 from vtgbench.api import Choice
@@ -28,6 +29,7 @@ class RunConfig(Generic[Schema]):
     settings: Schema
     values: dict[str, Any]  # every setting, by dotted key
     overrides: dict[str, Any]  # the user's, where they differ from the recipes
+    file: Path | None = None  # the settings.yaml that it was read from, if that is a run's own
 
     @property
     def plain_values(self) -> dict[str, Any]:
@@ -76,8 +78,11 @@ class Resolver:
             self.datasets = [names["data"], self.plugins.load("data", names["data"]).family]
         trains = "head" in names
         if trains:
-            self.sections.insert(0, f"supervision.{self.plugins.load('head', names['head']).supervision}")
-            self.recipes = apply_sections([_defaults()], self.datasets, self.sections)
+            head = self.plugins.load("head", names["head"])
+            task = self.plugins.task(head.task_name)
+            self.sections.insert(0, f"supervision.{head.supervision}")
+            self.recipes = {"baseline": Entry(task.baseline), "train.select_by": Entry(task.main_metric)}
+            self.recipes |= apply_sections([_defaults()], self.datasets, self.sections)
         if "head" in self.user and not is_none(self.user["head"].value):
             self.recipes = override(self.recipes, self._recipe("head", convert("head", self.user["head"], str)))
         values = self._fill(self.schema, "", None, 0)

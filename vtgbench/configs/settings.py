@@ -8,7 +8,6 @@ from annotated_types import Interval, MaxLen, MinLen
 
 from vtgbench.api import Choice, Count, Fraction, NonNegative, Scale, Training, Whole
 
-Metric = Literal["R1@0.3", "R1@0.5", "R1@0.7", "mIoU", "mAP"]
 Protocol = Literal["clean", "authors"]
 Queries = Literal["all", "inside"]
 Missing = Literal["error", "skip"]
@@ -18,13 +17,17 @@ OUT = Path("runs")
 
 @dataclass(frozen=True)
 class RunTraining(Training):
+    """The settings under `train.`."""
+
     epochs: Whole = Training.epochs  # 0 evaluates imported weights
     select: Literal["val", "last", "test"] = "val"
-    select_by: Annotated[tuple[Metric, ...], MinLen(1)] = ("mIoU",)  # summed
+    select_by: Annotated[tuple[str, ...], MinLen(1)] = ()  # columns of the task, summed
 
 
 @dataclass(frozen=True)
 class FeatureSettings:
+    """How a backbone's features become a head's rows."""
+
     scale: Scale = "standard"
     min_rows: Count = 1
     max_rows: Count | None = None
@@ -34,6 +37,8 @@ class FeatureSettings:
 
 @dataclass(frozen=True)
 class PredictSettings:
+    """Which of a head's spans are kept."""
+
     top_k: Count = 10
     nms: Fraction | None = None
     batch_size: Count | None = field(default=None, compare=False)
@@ -41,6 +46,8 @@ class PredictSettings:
 
 @dataclass(frozen=True)
 class ScoreSettings:
+    """The scorer's rules."""
+
     clip: bool = True
     strict: bool = False
 
@@ -52,12 +59,14 @@ class ScoreSettings:
 
 @dataclass(frozen=True)
 class Scoring(ScoreSettings):
+    """The settings under `score.`."""
+
     bootstrap: Annotated[int, Interval(ge=0, le=100_000)] = 1000  # resamples; 0 for no intervals
 
 
 @dataclass(frozen=True)
 class Settings:
-    """Of `run`."""
+    """The settings of `run`."""
 
     data: Choice = Choice("data")
     backbone: Choice = Choice("backbone")
@@ -74,16 +83,27 @@ class Settings:
     score: Scoring = Scoring()
     queries: Queries = field(default="all", metadata={"key": "data.queries"})
     missing: Missing = field(default="error", compare=False, metadata={"key": "data.missing"})
-    overlap: Literal["error", "allow"] = field(default="error", metadata={"key": "data.overlap"})
+    overlap: Literal["error", "allow", "skip"] = field(default="error", metadata={"key": "data.overlap"})
     out: Path = field(default=OUT, compare=False)
     device: str = field(default="auto", compare=False)
     memory_gb: NonNegative | None = field(default=None, compare=False)
 
-    required: ClassVar = ("data", "head")
+    required: ClassVar[tuple[str, ...]] = ("data", "head")
+
+
+@dataclass(frozen=True)
+class Evaluate(Settings):
+    """The settings of `evaluate`: a run's own, under the user's changes."""
+
+    split: tuple[str, ...] = ()  # by default all test splits
+
+    required: ClassVar = ("head",)
 
 
 @dataclass(frozen=True)
 class Pretrain:
+    """The settings of `pretrain`."""
+
     data: Choice = Choice("data")
     backbone: Choice = Choice("backbone")
     missing: Missing = field(default="error", metadata={"key": "data.missing"})
@@ -95,6 +115,8 @@ class Pretrain:
 
 @dataclass(frozen=True)
 class Check:
+    """The settings of `check data=`."""
+
     data: Choice = Choice("data")
     backbone: Choice = Choice("backbone")
     missing: Missing = field(default="error", metadata={"key": "data.missing"})
@@ -106,6 +128,8 @@ class Check:
 
 @dataclass(frozen=True)
 class Fetch:
+    """The settings of `fetch`."""
+
     data: Choice = Choice("data")
     text: Choice = Choice("text")
 

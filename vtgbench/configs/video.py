@@ -12,6 +12,8 @@ from vtgbench.configs.settings import Missing
 
 @dataclass(frozen=True)
 class Extract:
+    """The settings of `extract`."""
+
     backbone: Choice = Choice("backbone")
     run: Path | None = None  # in place of `backbone`: that of a finished run, with its pre-trained encoder
     data: Choice = Choice("data")
@@ -27,10 +29,12 @@ class Extract:
 
 @dataclass(frozen=True)
 class Predict:
+    """The settings of `predict`."""
+
     run: Path
     query: str
     video: Path | None = None
-    features: Path | None = None  # a .npy file, for a run on features that were extracted elsewhere
+    features: tuple[Path, ...] = ()  # one for each stream, for a run on features that were extracted elsewhere
     duration: Positive | None = None  # in place of the video file's
     window: Annotated[float, Ge(1)] | None = None  # seconds; by default the whole video is searched at once
     top_k: Count = 5

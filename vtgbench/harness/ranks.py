@@ -15,15 +15,17 @@ PATIENCE = timedelta(days=30)  # one may wait for another to extract its videos;
 
 
 def rank() -> int:
+    """Return this process's number."""
     return distributed.get_rank() if distributed.is_initialized() else 0
 
 
 def world_size() -> int:
+    """Return the number of processes."""
     return distributed.get_world_size() if distributed.is_initialized() else 1
 
 
 def total(values: np.ndarray) -> np.ndarray:
-    """The sum over all processes, once all have arrived."""
+    """Return the sum over all processes, once all have arrived."""
     if not distributed.is_initialized():
         return values
     tensor = torch.tensor(values)
@@ -32,11 +34,13 @@ def total(values: np.ndarray) -> np.ndarray:
 
 
 def wait_for_all() -> None:
+    """Block until every process has come here."""
     total(np.zeros(1))
 
 
 @contextmanager
 def joined(runtime: Runtime) -> Iterator[None]:
+    """Join torchrun's other processes for this block, if there are any."""
     if int(os.environ.get("WORLD_SIZE", 1)) == 1:
         yield
         return

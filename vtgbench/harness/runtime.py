@@ -21,11 +21,14 @@ M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
 
 @dataclass(frozen=True)
 class Runtime:
+    """A device, and how much of its memory data may take."""
+
     device: torch.device
     memory_gb: float | None = None
 
     @classmethod
     def choose(cls, name: str, memory_gb: float | None = None) -> "Runtime":
+        """Return the runtime for the setting `device`."""
         known = ["cpu", *(f"cuda:{index}" for index in range(torch.cuda.device_count()))]
         # Under torchrun each process of a node gets a GPU of its own, as long as they last.
         own = f"cuda:{int(os.environ.get('LOCAL_RANK', 0)) % max(1, len(known) - 1)}"
@@ -36,9 +39,11 @@ class Runtime:
 
     @property
     def on_gpu(self) -> bool:
+        """Whether the device is a GPU."""
         return self.device.type != "cpu"
 
     def activate(self) -> None:
+        """Set this process up to compute on the device, quickly and repeatably."""
         if self.on_gpu:
             torch.cuda.set_device(self.device)
         elif platform.libc_ver()[0] == "glibc":
@@ -52,17 +57,19 @@ class Runtime:
         torch.utils.deterministic.fill_uninitialized_memory = False  # type: ignore[attr-defined]
 
     def fits(self, size: int) -> bool:
-        """Whether so many bytes of data may stay on the device."""
+        """Return whether so many bytes of data may stay on the device."""
         if self.memory_gb is not None:
             return size <= self.memory_gb * 2**30
         free = torch.cuda.mem_get_info(self.device)[0] if self.on_gpu else psutil.virtual_memory().available
         return size <= MEMORY_SHARE * free
 
     def autocast(self, precision: str) -> torch.autocast:
+        """Return the context for `train.precision`."""
         # A captured graph would replay stale copies of the weights from autocast's cache.
         return torch.autocast(self.device.type, torch.bfloat16, precision == "bf16", cache_enabled=False)
 
     def describe(self) -> str:
+        """Return the device's name, for the record."""
         if self.on_gpu:
             return torch.cuda.get_device_name(self.device)
         return f"cpu ({platform.machine()}, {torch.get_num_threads()} threads)"
@@ -82,7 +89,7 @@ def _onednn_is_exact() -> bool:
 
 @contextmanager
 def restoring_torch() -> Iterator[None]:
-    """For a caller's own process: undo what `Runtime.activate` changes in PyTorch."""
+    """Undo what `Runtime.activate` changes in PyTorch when the block ends, for the sake of a Python caller."""
     precision, mode = torch.get_float32_matmul_precision(), torch.get_deterministic_debug_mode()
     try:
         yield
@@ -91,14 +98,21 @@ def restoring_torch() -> Iterator[None]:
         torch.set_deterministic_debug_mode(mode)
 
 
-def reseed(*keys: int) -> np.random.Generator:
-    """Seed every global generator from `keys`, and return a fresh one besides.
+@contextmanager
+def seeded(*keys: int) -> Iterator[np.random.Generator]:
+    """Seed the global generators from `keys` for this block, and yield a fresh generator besides.
 
-    Each epoch starts this way, so a checkpoint needs no random state.
+    Each epoch runs this way, so a checkpoint needs no random state.
     """
+    before = random.getstate(), np.random.get_state(), torch.get_rng_state()
     rng = np.random.default_rng([len(keys), *keys])
     seed = int(rng.integers(2**32))
     random.seed(seed)
     np.random.seed(seed)
     torch.manual_seed(seed)
-    return rng
+    try:
+        yield rng
+    finally:
+        random.setstate(before[0])
+        np.random.set_state(before[1])
+        torch.set_rng_state(before[2])

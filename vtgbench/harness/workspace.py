@@ -6,8 +6,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
 from vtgbench.api.hooks import PROJECT
 
 log = logging.getLogger(__name__)
@@ -18,7 +16,9 @@ LOG_FILE = "log.txt"
 
 @contextmanager
 def locked(folder: Path) -> Iterator[None]:
-    """The operating system frees the lock of a process that dies."""
+    """Hold a folder, waiting for any other process that does. The system frees the lock of a process that dies."""
+    from filelock import FileLock, Timeout  # slow to import, and `score` mostly does without it
+
     folder.mkdir(parents=True, exist_ok=True)
     lock = FileLock(folder / ".lock")
     try:

@@ -108,6 +108,8 @@ def notes() -> Iterator[Callable[[str, Callable[[], str]], str]]:
     with suppress(sqlite3.Error, OSError):
         if not is_dry_run():
             cache_folder().mkdir(parents=True, exist_ok=True)
+            with suppress(FileExistsError):
+                (cache_folder() / NOTES_FILE).touch(exist_ok=False)  # SQLite would not follow the umask
         address = (cache_folder() / NOTES_FILE).absolute().as_uri()
         database = sqlite3.connect(f"{address}?mode={'ro' if is_dry_run() else 'rwc'}", uri=True)
         database.execute("PRAGMA synchronous = OFF")

@@ -5,8 +5,6 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
-from vtgbench.io.ids import bare_id
-
 # For each column, groups of its spellings, from the most telling to the least.
 Columns = Mapping[str, Sequence[str]]
 COLUMNS: Columns = {
@@ -64,11 +62,6 @@ def accepted(columns: Columns, wanted: Iterable[str]) -> str:
     """Return a sentence that lists the spellings of some columns."""
     lists = (f"for the {column}: {', '.join(' '.join(columns[column]).split())}" for column in wanted)
     return f"Accepted {'; '.join(lists)}."
-
-
-def bare_name(video: str) -> str:
-    """Return a video field's value without its folder, its ending and ActivityNet's `v_`."""
-    return bare_id(video.replace("\\", "/").rpartition("/")[2])
 
 
 def words_of(name: str) -> list[str]:

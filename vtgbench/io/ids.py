@@ -16,8 +16,13 @@ def bare_id(name: str) -> str:
     return re.sub("^(v_)+", "", stem if dot + suffix.lower() in VIDEO_SUFFIXES else name)
 
 
+def bare_name(name: str) -> str:
+    """Return the bare id without its folder."""
+    return bare_id(name.replace("\\", "/").rpartition("/")[2])
+
+
 def source_id(name: str) -> str:
-    """Return the id of the source video: the bare id without its folder, or the times at which a clip was cut."""
-    bare = bare_id(name.replace("\\", "/").rpartition("/")[2])
+    """Return the id of the source video: the bare name, without the times at which a clip was cut."""
+    bare = bare_name(name)
     clip = _CLIP.fullmatch(bare)
     return clip[clip.lastindex or 0] if clip else bare

@@ -10,7 +10,9 @@ from typing import Any
 
 from vtgbench import api
 from vtgbench.api.hooks import BASES, KINDS, PROJECT, Kind
+from vtgbench.api.task import Task
 from vtgbench.errors import UserError, unknown
+from vtgbench.registry.builtin import load_task
 from vtgbench.registry.discovery import Found, Offer, discover, recipe_beside
 from vtgbench.registry.faults import explain
 from vtgbench.registry.modules import import_current
@@ -59,6 +61,10 @@ class Catalog:
             with suppress(KeyError, AttributeError):  # a base class has been imported already, so no others need be
                 recipes.setdefault(attrgetter(attribute)(sys.modules[module]), registration.recipe)
         return [(base, path) for base in parents if (path := recipes[base] if base in recipes else recipe_beside(base))]
+
+    def task(self, name: str) -> Task:
+        """Return the task of this name."""
+        return load_task(name)
 
     def load(self, kind: Kind, name: str) -> type:
         """Import a plugin, and return its class."""

@@ -76,7 +76,7 @@ def test_each_video_gets_its_own_rows_whatever_the_batches(workers, batch_size):
         assert second.clips(video).values.tolist() == [[2 * number, 2 * k] for k in range(number)]
         assert second.clips(video).spans[-1].tolist() == [2 * number - 2, 2 * number]
     assert (second.backbone.opened, second.backbone.networks) == ([], [])
-    assert {file.suffix for file in second.place(videos[0]).parent.iterdir()} == {".safetensors"}
+    assert {file.suffix for file in second.cache.valid[0].glob("*.*")} == {".safetensors"}
 
 
 def test_decoding_runs_ahead_of_a_slow_network_but_not_far():
@@ -95,7 +95,8 @@ def test_an_interruption_keeps_the_finished_videos_and_stops_the_threads():
     with pytest.raises(KeyboardInterrupt):
         extract(first, videos, CPU, workers=1, stored=interrupt)
     assert not [thread for thread in threading.enumerate() if thread.name == "decoder"]
-    first.place(videos[0]).write_bytes(first.place(videos[0]).read_bytes()[:-4])  # as a power cut leaves it
+    stored = first.cache.place(first.key(videos[0]))
+    stored.write_bytes(stored.read_bytes()[:-4])  # as a power cut leaves it
     extract(second, videos, CPU, workers=1, batch_size=100)
     assert second.backbone.opened == ["v0", "v2"]
 

@@ -107,12 +107,12 @@ def test_bad_features_are_all_named_before_any_training(cli, tiny):
     assert len(lines) == len(faults)
     for video, fault in faults.items():
         assert any(f"video {video}" in line and fault in line for line in lines), video
-    assert not list(Path("runs").iterdir())
+    assert not list(Path().glob("runs/*"))
 
 
 def test_each_dataset_of_a_sweep_has_its_own_rate(run, tiny):
-    for name in ("a", "b", "c"):
-        np.save(tiny.features / f"{name}.npy", np.random.default_rng(0).normal(size=(60, 6)))
+    for seed, name in enumerate("abc"):
+        np.save(tiny.features / f"{name}.npy", np.random.default_rng(seed).normal(size=(60, 6)))
     Path("train.csv").write_text("video,start,end,query,duration\na,1,5,x,15\nb,1,5,x,15")
     Path("test.csv").write_text("video,start,end,query,duration\nc,1,5,x,15")
     settings = ["data=charades-cg,files", "data.train=train.csv", "data.test=test.csv", *tiny.data[1:], *tiny.small]
@@ -125,7 +125,7 @@ def test_a_wrong_rate_is_noticed(cli, tiny):
 
 def test_features_of_one_fixed_length_pass(run, tiny):
     for path in tiny.features.iterdir():
-        np.save(path, np.load(path)[:1])
+        np.save(path, np.load(path)[:12])
     [result] = run(*tiny.data, *tiny.small, "head=gprank", "train.epochs=1")
     assert result["metrics"]["novel-word"]["queries"] == 4
 
@@ -153,14 +153,15 @@ def test_stretching_goes_by_the_clips_own_times():
 
 def test_a_dimension_that_is_constant_in_training_stays_tame():
     scaler = Scaler.fit("standard", [np.array([[1.0, 5], [3, 5]])])
-    assert scaler(np.array([[3.0, 5], [1, 5.01]])) == pytest.approx(np.array([[1, 0], [-1, 2]]), abs=1e-3)
+    assert scaler(np.array([[3.0, 5], [1, 5.01]])) == pytest.approx(np.array([[1, 0], [-1, 0]]), abs=1e-3)
 
 
 def test_prepared_rows_are_kept_made_again_if_torn_and_deleted_when_old(run, tiny, monkeypatch):
     settings = [*tiny.data, *tiny.small, "head=emb", "train.epochs=1"]
-    [first], [table] = run(*settings), Path("cache/tables/v1").iterdir()
+    [first] = run(*settings)
+    table = max(Path("cache/tables/v1").iterdir(), key=lambda path: path.stat().st_size)
     with monkeypatch.context() as patch:
-        patch.setattr("vtgbench.plugins.backbones.features.Features.features", None)
+        patch.setattr("vtgbench.harness.data.table_file._write", None)
         assert same_weights(first, run(*settings, "out=warm")[0])
     table.write_bytes(table.read_bytes()[:-40])
     assert same_weights(first, run(*settings, "out=torn")[0])

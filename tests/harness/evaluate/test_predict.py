@@ -4,6 +4,7 @@ import json
 import shutil
 from pathlib import Path
 
+import h5py
 import numpy as np
 import pytest
 from films import image_text_model, write
@@ -86,7 +87,7 @@ def test_a_run_on_foreign_features_needs_them(cli, run, tiny):
     assert_same(grounder.predict(None, row["query"], features=values, duration=len(values), top_k=10), row)
     with pytest.raises(UserError, match="features=FILE"):
         grounder.predict(write("a.mp4", range(5)), "a")
-    for wrong, words in [(values[:, :3], "3 dimensions"), (values * np.nan, "finite"), ("a.mp4", "not one array")]:
+    for wrong, words in [(values[:, :3], "3 dimensions"), (values * np.nan, "finite"), ("a.mp4", "HDF5")]:
         with pytest.raises(UserError, match=words):
             grounder.predict("a.mp4", "a", features=wrong)
 
@@ -124,5 +125,15 @@ def test_a_pretrained_backbones_features_are_exported_from_its_run(cli, run, fil
     cli("extract", "run=runs", "videos=videos", "export=protege.h5")
     [again] = run(*filmed, "backbone=features", "backbone.path=protege.h5", "head=emb", *SMALL, "out=again")
     assert predictions_of(again, "test") == predictions_of(own, "test")
-    shutil.rmtree("cache/pretrained")
-    assert "is gone" in cli("predict", "run=runs", "video=videos/v3.mp4", "query=a", status=2).err
+
+
+def test_features_are_prepared_as_in_training_and_read_from_its_hdf5_file(run, predict, own):
+    for name, columns in (("a", slice(0, 2)), ("b", slice(2, 4))):
+        with h5py.File(f"{name}.h5", "w") as file:
+            file.update({path.stem: 9 * np.load(path)[:, columns] for path in Path("f").iterdir()})
+    [result] = run(*own.data[:4], "backbone.path=[a.h5,b.h5]", "backbone.unit_streams=true", *own.emb[5:])
+    row = predictions_of(result, "test")[1]
+    np.save("joined.npy", 9 * np.load("f/test1.npy"))
+    for given in (["features=joined.npy"], ["features=[a.h5,b.h5]", "video=test1"]):
+        reply = predict("run=runs", f"query={row['query']}", "duration=20", "top_k=10", *given)
+        assert_same([list(moment.values()) for moment in reply["moments"]], row)

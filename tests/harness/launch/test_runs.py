@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 from helpers import folder_of, predictions_of, same_weights, weights_of
 
-from vtgbench.harness.train.trainer import Loop
+from vtgbench.harness.train.trainer import Trainer
 
 
 @pytest.fixture
@@ -67,7 +67,7 @@ def test_a_finished_run_is_returned_and_rescored_but_never_trained_or_overwritte
     [first] = run(*emb, "train.epochs=1")
     files = {path: path.read_bytes() for path in folder_of(first).rglob("*") if path.is_file()}
     assert {"settings.yaml", "log.txt", "model.safetensors", "novel-word.jsonl"} < {path.name for path in files}
-    monkeypatch.delattr(Loop, "run")
+    monkeypatch.delattr(Trainer, "fit")
     assert run(*emb, "train.epochs=1", "predict.batch_size=3") == [first]
     [strict] = run(*emb, "train.epochs=1", "score.strict=true")
     assert (strict["digests"]["run"], strict["scorer"]["strict"]) == (first["digests"]["run"], True)
@@ -104,13 +104,15 @@ def test_nothing_is_fitted_on_test_data(run, tiny):
         np.save(tiny.features / f"{name}.npy", 50 + np.load(tiny.features / f"{name}.npy"))
     tiny.write("test_trivial", records)
     shutil.rmtree("cache")
-    [after] = run(*settings)
-    assert before["digests"]["run"] != after["digests"]["run"]
+    [after] = run(*settings, "out=after")
+    assert before["digests"]["run"] == after["digests"]["run"]
+    assert before["metrics"] != after["metrics"]
     assert same_weights(before, after)
 
 
 def test_statistics_come_from_the_training_videos_less_the_held_out_tenth(run, tiny, emb):
-    from vtgbench.harness.data.splits import divide, read_split
+    from vtgbench.harness.data.protocol import divide
+    from vtgbench.harness.data.splits import read_split
     from vtgbench.plugins.datasets.charades import CharadesCG
 
     division = divide([read_split(CharadesCG(), name) for name in CharadesCG.splits], "val")

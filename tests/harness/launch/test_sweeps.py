@@ -108,9 +108,9 @@ def test_a_full_disk_loses_nothing(run, sweep):
     process = launch(*settings, "out=disk/runs", before=[*unshare, "sh", "-c", script, "sh"])
     error = process.communicate()[1]
     assert (process.returncode, "No space left" in error, "Traceback" in error) == (1, True, False), error
-    kept = vtgbench.load_results("kept/runs")
-    assert 0 < len(kept) < 8
     shutil.copytree("kept", "disk", dirs_exist_ok=True)
+    kept = vtgbench.load_results("disk/runs")
+    assert 0 < len(kept) < 8
     results, fresh = run(*settings, "out=disk/runs"), run(*settings)
     assert all(result in results for result in kept)
     assert [result["metrics"] for result in results] == [result["metrics"] for result in fresh]

@@ -44,8 +44,8 @@ def test_a_zero_shot_head_gets_no_sentences_and_rewrites_test_queries(run, tiny,
 
 def test_several_windows_and_saliency_go_in_and_come_out(run, seen):
     Path("rows").mkdir()
-    for name in (f"{split}{number}" for split in ("train", "test") for number in range(4)):
-        np.save(f"rows/{name}.npy", np.random.default_rng(0).normal(size=(8, 3)))
+    for seed, name in enumerate(f"{split}{number}" for split in ("train", "test") for number in range(4)):
+        np.save(f"rows/{name}.npy", np.random.default_rng(seed).normal(size=(8, 3)))
     settings = ["data=rated", "backbone=features", "backbone.path=rows", "head=setpredictor", "train.select=last"]
     plain, suppressed = run(*settings, "train.epochs=1", "predict.nms=none,0.5")
     target = seen["targets"][0]

@@ -13,8 +13,7 @@ from films import image_text_model, noise, write
 from helpers import SMALL, SUPPORT, folder_of, losses, predictions_of, small, weights_of, without_draws
 
 from vtgbench.api.video import Framing
-from vtgbench.harness.train import graphs
-from vtgbench.harness.train import trainer as loop
+from vtgbench.harness.train import callbacks, graphs
 from vtgbench.plugins.backbones.swin.backbone import SwinT
 from vtgbench.plugins.backbones.swin.network import Size
 
@@ -68,7 +67,7 @@ class TestTraining:
             raise KeyboardInterrupt
 
         with monkeypatch.context() as patch:
-            patch.setattr(loop.Loop, "_report", interrupt)
+            patch.setattr(callbacks.ProgressLog, "on_epoch_end", interrupt)
             cli("run", "device=cuda", *settings, status=130)
         captured.clear()
         [replayed] = on_gpu("run", *settings)

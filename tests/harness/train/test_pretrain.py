@@ -16,8 +16,7 @@ from safetensors.torch import load_file
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from vtgbench.api import Batch, Inputs, Target, Text, UserError
-from vtgbench.harness.train import streaming
-from vtgbench.harness.train import trainer as loop
+from vtgbench.harness.train import callbacks, streaming
 from vtgbench.plugins.backbones.protege.encoders import Architecture
 from vtgbench.plugins.backbones.protege.model import Objective, ProtegeModel
 from vtgbench.plugins.datasets.subtitles import read_captions, read_subtitles
@@ -163,7 +162,7 @@ def test_neither_blocks_nor_an_interruption_change_the_outcome(cli, pretrain, co
     shutil.rmtree("cache")
     monkeypatch.setattr(streaming, "BLOCK_VIDEOS", 8)
     with monkeypatch.context() as patch:
-        patch.setattr(loop.Loop, "_report", lambda *_: (_ for _ in ()).throw(KeyboardInterrupt))
+        patch.setattr(callbacks.ProgressLog, "on_epoch_end", lambda *_: (_ for _ in ()).throw(KeyboardInterrupt))
         cli("pretrain", *corpus, status=130)
     resumed = cli("pretrain", "--json", *corpus)
     assert "resuming after epoch 1" in resumed.err
@@ -229,3 +228,23 @@ def test_a_narrated_corpus_is_checked_but_not_run_on(cli, corpus):
     found = json.loads(cli("check", "--json", "data=howto100m").out)
     assert found["splits"]["narration"] == {"videos": 20, "subtitles": 60, "without_subtitles": 0, "without_a_file": 20}
     assert "narration and no queries" in cli("run", "data=howto100m", "head=prior", status=2).err
+
+
+def test_check_refuses_what_pretrain_would_and_skip_passes_over_it(cli, pretrain, corpus):
+    Path("subtitles").mkdir()
+    for number in range(10):
+        Path(f"subtitles/clip{number}.srt").write_text("1\n00:00:01,000 --> 00:00:03,000\nopen it\n")
+    settings = [*(setting for setting in corpus if setting != "device=cpu"), "data.captions=subtitles"]
+    cli("check", *settings)
+    assert (
+        "too few for a batch"
+        in cli("check", *settings[:-3], *settings[-2:], "backbone.pretrain.batch_size=64", status=2).err
+    )
+    Path("subtitles/clip1.srt").write_text("just words")
+    for command in ("check", "pretrain"):
+        assert "clip1.srt" in cli(command, *settings, status=2).err
+    Path("data/howto100m/rows/clip2.npy").write_bytes(b"junk")
+    cli("check", *settings, "data.missing=skip")
+    assert pretrain(*settings, "data.missing=skip")[0]["videos"] == 8
+    Path("subtitles/clip1.srt").unlink()
+    assert "clip2" in cli("check", *settings, status=2).err

@@ -11,8 +11,7 @@ from helpers import SMALL, losses, same_weights, small, without_draws
 
 from vtgbench.api import Group, Training
 from vtgbench.api.spans import length_mask, nearest_cell
-from vtgbench.harness.train import graphs
-from vtgbench.harness.train import trainer as loop
+from vtgbench.harness.train import graphs, trainer
 from vtgbench.harness.train.optimiser import Optimiser
 from vtgbench.nn.layers import dropout
 from vtgbench.nn.recurrent import Bidirectional
@@ -67,7 +66,7 @@ def test_the_nearest_cell_has_the_highest_iou_of_all():
 @pytest.fixture
 def as_if_graphed(monkeypatch):
     """Takes the graph path as far as a CPU can: the check on the meta device, and padding to buckets."""
-    setup, shapes = loop.Loop.__init__, set()
+    setup, shapes = trainer.Trainer.__init__, set()
 
     def graphed(self, *arguments):
         setup(self, *arguments)
@@ -76,8 +75,8 @@ def as_if_graphed(monkeypatch):
     def replay(step):
         return lambda tensors: (shapes.add(tensors["video"].shape[1:]), step(tensors))
 
-    monkeypatch.setattr(loop.Loop, "__init__", graphed)
-    monkeypatch.setattr(loop, "CUDAGraphStep", replay)
+    monkeypatch.setattr(trainer.Trainer, "__init__", graphed)
+    monkeypatch.setattr(trainer, "CUDAGraphStep", replay)
     return shapes
 
 
@@ -130,7 +129,7 @@ class Recording:
 def test_a_graph_is_used_only_if_it_repeats_a_direct_step(cli, tiny, as_if_graphed, monkeypatch, fault):
     settings = ["run", "--json", "device=cpu", *tiny.data, *small("psvl", tiny), "train.epochs=2", "train.batch_size=8"]
     [direct] = json.loads(cli(*settings).out)
-    monkeypatch.setattr(loop, "CUDAGraphStep", graphs.CUDAGraphStep)
+    monkeypatch.setattr(trainer, "CUDAGraphStep", graphs.CUDAGraphStep)
     monkeypatch.setattr(graphs, "Cuda", Recording)
     monkeypatch.setattr(Recording, "fault", fault)
     monkeypatch.setattr(Recording, "replays", 0)

@@ -12,7 +12,7 @@ from films import noise, write
 from vtgbench.api import Choice, Clips, UserError, Video
 from vtgbench.harness.data.audit import audit
 from vtgbench.harness.data.export import Export
-from vtgbench.harness.data.features import Extracted
+from vtgbench.harness.data.features import Precomputed
 from vtgbench.plugins.backbones.features import Features
 from vtgbench.plugins.backbones.pixels import Pixels
 
@@ -183,7 +183,7 @@ def audited(make, durations=range(20, 60, 2), check_length=True, **settings):
     videos = [Video(f"v{number}", float(seconds)) for number, seconds in enumerate(durations)]
     for video in videos:
         np.save(f"f/{video.id}.npy", make(rows(round(video.duration))))
-    source = Extracted(Choice("backbone", "features"), backbone("f", **settings))
+    source = Precomputed(Choice("backbone", "features"), backbone("f", **settings))
     audit(source, videos, check_length)
     return [(len(clips.values), clips.spans[-1, 1]) for clips in map(source.clips, videos)]
 

@@ -190,6 +190,6 @@ def test_check_reports_what_is_amiss_and_plots(cli, tiny):
         **{"outside_video": 1, "no_extent": 1, "videos_without_features": 0},
     }
     assert found["shared"] == [{"splits": ["train", "novel-word"], "videos": 1}]
-    leak, absent, length = found["problems"]
+    absent, length, leak = found["problems"]
     assert ("train7" in leak, "test_trivial1" in absent, "train2 have 60 rows" in length) == (True, True, True)
     assert Path(found["plot"]).read_bytes().startswith(b"\x89PNG")

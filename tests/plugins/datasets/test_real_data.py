@@ -20,7 +20,8 @@ import pytest
 from helpers import folder_of, predictions_of
 
 from vtgbench.api import Choice, Video
-from vtgbench.harness.data.splits import divide, read_split
+from vtgbench.harness.data.protocol import divide
+from vtgbench.harness.data.splits import read_split
 from vtgbench.io.downloads import is_as_published
 from vtgbench.plugins.backbones.pixels import Pixels
 from vtgbench.plugins.datasets.charades import CharadesSTA

@@ -113,8 +113,8 @@ def test_eval_holds_the_selection_queries_and_then_the_test_queries(run, tiny, g
 
 def test_times_and_ratings_go_to_the_codebases_clock_and_back(run, seen, guesser):
     Path("rows").mkdir()
-    for name in (f"{split}{number}" for split in ("train", "test") for number in range(4)):
-        np.save(f"rows/{name}.npy", np.random.default_rng(0).normal(size=(32, 3)))
+    for seed, name in enumerate(f"{split}{number}" for split in ("train", "test") for number in range(4)):
+        np.save(f"rows/{name}.npy", np.random.default_rng(seed).normal(size=(32, 3)))
     data = ["data=rated", "backbone=features", "backbone.path=rows", "train.select=last"]
     [result] = run(*data, *guesser(max_rows=8))
     row = next(row for row in exported(result, "train") if len(row["relevant_windows"]) == 2)

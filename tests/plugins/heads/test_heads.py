@@ -62,7 +62,7 @@ def test_videos_from_one_clip_to_an_hour(run, tiny, head):
         records = tiny.read(split)
         for number, (seconds, moment) in enumerate([(1, [0.2, 0.9]), (3600, [1800, 1804])]):
             records[f"{split}{number}"] = {"duration": seconds, "timestamps": [moment], "sentences": ["zzz"]}
-            np.save(tiny.features / f"{split}{number}.npy", np.random.default_rng(0).normal(size=(seconds, 6)))
+            np.save(tiny.features / f"{split}{number}.npy", np.random.default_rng(len(split)).normal(size=(seconds, 6)))
         tiny.write(split, records)
     [result] = run(*tiny.data, *small(head, tiny), "train.epochs=1")
     assert all(row["pred_relevant_windows"] for row in predictions_of(result))
@@ -130,9 +130,11 @@ def test_every_head_runs_on_every_benchmark(run, real_data):
         folder.mkdir()
         videos = [video for split in dataset.splits for video in itertools.islice(dataset.videos(split), 2)]
         for video in videos:
-            np.save(folder / f"{video.id}.npy", rng.normal(size=(10 + int(video.duration) // 20, 4)))
+            np.save(folder / f"{video.id}.npy", rng.normal(size=(max(10, int(video.duration)), 4)))
         write_detections([video.id for video in videos], 300)
         suite = {"variants": {head: dict(pair.split("=") for pair in small(head)) for head in SMALL}}
+        suite["variants"]["2d-tan"] |= {"head.clips": 32, "head.rows": 32}  # TACoS needs so many
+        suite["variants"]["cnm"]["head.rows"] = 32
         Path("heads.yaml").write_text(json.dumps(suite))
         settings = [f"data={name}", "data.missing=skip", "backbone=features", f"backbone.path={folder}"]
         results = run(

@@ -56,7 +56,7 @@ def imported(tiny):
         }.get(subject.head, ["text.vectors=v.txt"])
         own += ["head.word_list=words.txt"] if subject.head in ("cpl", "cnm") else []
         own += [f"head.{key}={value}" for key, value in subject.options.items()]
-        return [*tiny.data, f"head={subject.head}", *own, "weights=authors.pt", "train.epochs=0"]
+        return [*tiny.data, f"head={subject.head}", *own, "weights=authors.pt", "train.epochs=0", "data.overlap=allow"]
 
     return settings
 
@@ -78,6 +78,12 @@ def test_evaluating_needs_only_the_test_videos(run, imported, tiny, name):
     for path in tiny.features.glob("train*"):
         path.unlink()
     assert run(*imported(name), "data.missing=skip")[0]["metrics"] == whole["metrics"]
+
+
+def test_a_checkpoint_is_refused_on_a_new_division_of_its_benchmark(cli, run, imported):
+    *settings, allow = imported("emb")
+    assert "divides the videos of charades-sta anew" in cli("run", *settings, status=2).err
+    assert run(*settings, allow)[0]["overrides"]["data.overlap"] == "allow"
 
 
 class Trap:

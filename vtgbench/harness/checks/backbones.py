@@ -16,9 +16,9 @@ from vtgbench.harness.checks.findings import Fault, Findings
 from vtgbench.harness.checks.heads import Trial, trying
 from vtgbench.harness.checks.outputs import TOLERANCE, close
 from vtgbench.harness.checks.planted import DIM, FixedWords
-from vtgbench.harness.data.features import Extracted
+from vtgbench.harness.data.features import Reader
 from vtgbench.harness.data.plugin_cache import TRIAL_INPUTS, PluginCache
-from vtgbench.harness.train.learner import ModelFactory
+from vtgbench.harness.train.factory import ModelFactory
 
 FPS, WIDTH, HEIGHT = 10, 96, 64
 SECONDS = (2, 4)
@@ -41,11 +41,7 @@ def check_backbone(choice: Choice, plugins: PluginCache) -> Findings:
     return found
 
 
-class _Uncached(Extracted):
-    def __init__(self, choice: Choice, backbone: Backbone) -> None:
-        super().__init__(choice, backbone)
-        self.cached = False
-
+class _Uncached(Reader):
     def compute(self, video: Video) -> Clips:
         if not isinstance(found := super().compute(video), Clips):
             raise Fault(f"features gave a {type(found).__name__}. Return Clips.evenly(values, seconds) or other Clips.")

@@ -1,23 +1,31 @@
 """Looks a dataset over, and its features if there are any, before anyone trains on it."""
 
 from collections import Counter
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import combinations
 from typing import Any
 
-from vtgbench.api import Dataset
-from vtgbench.configs.settings import Check
+from vtgbench.api import Dataset, Query, UserError, Video
+from vtgbench.configs.settings import Check, Pretrain
 from vtgbench.errors import Problems, some
 from vtgbench.harness.data.audit import audit
+from vtgbench.harness.data.corpus_index import CorpusIndex
+from vtgbench.harness.data.loading import check_resolution, is_published, with_contents, with_features
 from vtgbench.harness.data.plugin_cache import PluginCache
-from vtgbench.harness.data.splits import Split, check_no_leak, read_split, shared_videos, videos_of
+from vtgbench.harness.data.protocol import leaks
+from vtgbench.harness.data.splits import Split, read_split, videos_of
+from vtgbench.harness.launch.pretrain import pretraining_source
+from vtgbench.harness.runtime import Runtime
+from vtgbench.harness.train.pretraining_setup import check_pretraining
 from vtgbench.io.downloads import fetch, is_as_published
-from vtgbench.io.progress import progress
 from vtgbench.registry import Catalog
 
 
 @dataclass
 class DatasetStats:
+    """What `check data=` found."""
+
     splits: list[Split] = field(default_factory=list)
     counts: dict[str, dict[str, Any]] = field(default_factory=dict)
     shared: list[dict[str, Any]] = field(default_factory=list)
@@ -25,13 +33,16 @@ class DatasetStats:
     problems: Problems = field(default_factory=Problems)  # what would stop a run
 
 
-def survey(settings: Check, catalog: Catalog) -> DatasetStats:
+def dataset_stats(settings: Check, catalog: Catalog) -> DatasetStats:
+    """Count a dataset's videos and queries, and find what would stop a run on it."""
     plugins, found = PluginCache(catalog), DatasetStats()
     dataset: Dataset = plugins.plugin(settings.data)
     with found.problems.caught():
         fetch(dataset.downloads())
     if dataset.streams:
-        return _survey_stream(dataset, found)
+        with found.problems.caught():
+            _check_corpus(settings, plugins, found)
+        return found
     for name in dataset.splits:
         if all(file.path.exists() for file in dataset.files(name)):
             with found.problems.caught():
@@ -41,26 +52,43 @@ def survey(settings: Check, catalog: Catalog) -> DatasetStats:
     edited = [file for file in dataset.downloads() if file.path.exists() and not is_as_published(file, file.path)]
     found.notes += (f"{file.path} differs from the published file." for file in edited)
     found.counts = {split.name: _count(split, found.notes) for split in found.splits}
-    for a, b in combinations(found.splits, 2):
-        if common := shared_videos([a], [b]):
-            found.shared.append({"splits": [a.name, b.name], "videos": len(common)})
-            found.notes.append(f"{a.name} and {b.name} share {len(common):,} videos ({some(common, 3)}).")
-    with found.problems.caught():
-        check_no_leak(found.splits)
     if settings.backbone.name is not None:
         with found.problems.caught():
             _check_features(settings, plugins, found)
+    for a, b in combinations(found.splits, 2):
+        if common := a.among(b.hashes):
+            found.shared.append({"splits": [a.name, b.name], "videos": len(common)})
+            found.notes.append(f"{a.name} and {b.name} share {len(common):,} videos ({some(common, 3)}).")
+    if found.shared and not is_published(dataset):
+        found.problems += leaks(found.splits)
     return found
 
 
-def _survey_stream(dataset: Dataset, found: DatasetStats) -> DatasetStats:
-    counts = Counter(videos=0, subtitles=0, without_subtitles=0, without_a_file=0)
-    for video, lines in progress(dataset.stream(), "Reading subtitles", "video"):
-        spoken, present = sum(1 for _ in lines), bool(video.path and video.path.is_file())
-        counts.update(videos=1, subtitles=spoken, without_subtitles=not spoken, without_a_file=not present)
-    found.counts["narration"] = dict(counts)
-    found.notes.append("Its features are checked when pre-training starts.")
-    return found
+def _check_corpus(settings: Check, plugins: PluginCache, found: DatasetStats) -> None:
+    """Go as far as `pretrain` goes before it decodes a video or trains."""
+    counts = found.counts["narration"] = Counter(videos=0, subtitles=0, without_subtitles=0, without_a_file=0)
+
+    def counted(video: Video, queries: Iterable[Query]) -> Iterator[Query]:
+        counts.update(videos=1, without_a_file=not (video.path and video.path.is_file()))
+        lines = list(queries)
+        counts.update(subtitles=len(lines), without_subtitles=not lines)
+        yield from lines
+
+    narrated = ((video, counted(video, queries)) for video, queries in plugins.plugin(settings.data).stream())
+    if not len(index := CorpusIndex(narrated, skip=settings.missing == "skip")):
+        raise UserError("No video of the corpus has subtitles.")
+    if settings.backbone.name is None:
+        found.notes.append("Add backbone=NAME to check its videos or features too.")
+        return
+    runtime = Runtime.choose("cpu")
+    if plugins.plugin(settings.backbone).pretraining():
+        check_pretraining(plugins, settings.backbone)
+        source = pretraining_source(Pretrain(settings.data, settings.backbone, settings.missing), plugins, runtime)
+        assert isinstance(source.corpus.data, CorpusIndex)
+        index = source.corpus.data
+    else:
+        index.locate(plugins.reader(settings.backbone))
+    index.prepare(runtime, decode=False)
 
 
 def _count(split: Split, notes: list[str]) -> dict[str, Any]:
@@ -83,7 +111,8 @@ def _count(split: Split, notes: list[str]) -> dict[str, Any]:
 def _check_features(settings: Check, plugins: PluginCache, found: DatasetStats) -> None:
     reader = plugins.reader(settings.backbone)
     with found.problems.caught():
-        plugins.with_features(settings.data, found.splits, reader, settings.missing)
+        with_features(plugins, settings.data, found.splits, reader, settings.missing)
+    found.splits = with_contents(found.splits, reader)
     videos = videos_of(found.splits)
     present = reader.available(videos)
     for split in found.splits:
@@ -92,3 +121,4 @@ def _check_features(settings: Check, plugins: PluginCache, found: DatasetStats) 
         found.notes.append("The video files were looked for, not decoded.")
     else:
         audit(reader, [video for video in videos if video.id in present], check_length=True)
+    check_resolution([split for split in found.splits if split.role == "test"], reader, None, None)

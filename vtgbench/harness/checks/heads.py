@@ -4,7 +4,7 @@ import itertools
 import shutil
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cached_property, partial
@@ -22,11 +22,14 @@ from vtgbench.harness.checks.findings import Fault, Findings, Skip
 from vtgbench.harness.checks.planted import FixedWords, Planted
 from vtgbench.harness.data.plugin_cache import TRIAL_INPUTS, PluginCache
 from vtgbench.harness.data.splits import Split
-from vtgbench.harness.evaluate.external import ExternalRunner
+from vtgbench.harness.evaluate.external import ExternalPredictor
+from vtgbench.harness.evaluate.predictor import HeadPredictor
 from vtgbench.harness.model.dataset import TensorDataset
 from vtgbench.harness.model.module import Tensors
 from vtgbench.harness.runtime import Runtime
-from vtgbench.harness.train.learner import Learner, ModelFactory
+from vtgbench.harness.train.callbacks import Checkpoints
+from vtgbench.harness.train.factory import FittedModel, ModelFactory
+from vtgbench.harness.train.trainer import Callback, Trainer
 
 PROBES = 16  # queries
 FEW_VIDEOS = 8
@@ -37,11 +40,19 @@ CPU = Runtime(torch.device("cpu"))
 
 
 class _Stop(Exception):
-    """Ends a training from its validation."""
+    """Ends a training from a callback."""
+
+
+class _EachEpoch(Callback):
+    def __init__(self, work: Callable[[], None]) -> None:
+        self.work = work
+
+    def on_epoch_end(self, trainer: Trainer, record: dict[str, Any]) -> None:
+        self.work()
 
 
 def check_head(settings: Settings, plugins: PluginCache, *, own_text: bool) -> Findings:
-    """With `own_text` the head gets the encoder that the settings name, and otherwise fixed word vectors."""
+    """Check a head. With `own_text` it gets the encoder that the settings name, and else fixed word vectors."""
     head: Head = plugins.plugin(settings.head, TRIAL_INPUTS)
     build = plugins.catalog.build
     encoder = (partial(build, settings.text) if own_text else FixedWords) if head.uses_text else None
@@ -50,7 +61,7 @@ def check_head(settings: Settings, plugins: PluginCache, *, own_text: bool) -> F
     )
     if isinstance(head, ExternalHead):
         findings = Findings()
-        findings.attempt("runs", partial(_run_elsewhere, head, factory, settings))
+        findings.attempt("runs", partial(_run_external, head, factory, settings))
         return findings
     with trying(factory, settings.features, head) as trial:
         return trial.check()
@@ -58,7 +69,7 @@ def check_head(settings: Settings, plugins: PluginCache, *, own_text: bool) -> F
 
 @contextmanager
 def trying(factory: ModelFactory, features: FeatureSettings, head: Head) -> Iterator["Trial"]:
-    """On one thread, which is the quickest for so small a model and gives every machine the same verdict."""
+    """Yield a trial on one thread, which is the quickest for a small model and gives every machine one verdict."""
     threads = torch.get_num_threads()
     torch.set_num_threads(1)
     try:
@@ -69,36 +80,42 @@ def trying(factory: ModelFactory, features: FeatureSettings, head: Head) -> Iter
 
 
 class Trial:
+    """A head on planted data, before and after training."""
+
     def __init__(self, factory: ModelFactory, data: Planted, head: Head, folder: Path) -> None:
         self.factory = replace(factory, detections=data.detections)
         self.data, self.head, self.folder = data, head, folder
         self.table = data.table if head.uses_video else None
 
-    def learner(self, split: Split | None = None, **training: Any) -> Learner:
+    def build(self, split: Split | None = None, **training: Any) -> FittedModel:
+        """Return a new model, with other `training` settings if any are given."""
         factory = replace(self.factory, training=replace(self.factory.training, **training))
-        return Learner(factory, split or self.data.train, self.table, CPU)
+        return factory.build(split or self.data.train, self.table, CPU)
 
     @cached_property
-    def fresh(self) -> Learner:
-        return self.learner(epochs=1)
+    def fresh(self) -> FittedModel:
+        """A model that stays untrained."""
+        return self.build(epochs=1)
 
     @cached_property
-    def trained(self) -> Learner:
-        return self.learner()
+    def trained(self) -> FittedModel:
+        """The model that the check `learns` trains."""
+        return self.build()
 
-    def training_batch(self, learner: Learner) -> Tensors:
-        feed = TensorDataset(learner.examples[:PROBES], learner.seen.videos, self.table, learner.model, CPU)
-        return next(feed.batches([np.arange(feed.size)]))
+    def training_batch(self, fitted: FittedModel) -> Tensors:
+        """Return a batch of training examples, with their labels."""
+        dataset = fitted.dataset(PROBES)
+        return next(dataset.batches([np.arange(dataset.size)]))
 
     @cached_property
     def probes(self) -> list[Tensors]:
         """A batch of test queries, then each of them alone."""
         test = self.data.test.visible_to("weak")
-        feed = TensorDataset(test.queries[:PROBES], test.videos, self.table, self.fresh.model, CPU)
-        return list(feed.batches([np.arange(PROBES), *np.arange(PROBES)[:, None]]))
+        dataset = TensorDataset(test.queries[:PROBES], test.videos, self.table, self.fresh.model, CPU)
+        return list(dataset.batches([np.arange(PROBES), *np.arange(PROBES)[:, None]]))
 
     def check(self) -> Findings:
-        """A check that the later ones rest on ends the list if it fails."""
+        """Run the checks. One that the later ones rest on ends the list if it fails."""
         found = Findings()
         if not found.attempt("builds", self._builds):
             return found
@@ -129,17 +146,18 @@ class Trial:
         return f"{sum(p.numel() for p in head.parameters()):,} parameters, updates per batch: {len(head.phases())}"
 
     def _learns(self) -> str:
-        learner, started = self.trained, time.thread_time()
-        answer = learner.predictor(self.data.test, PredictSettings(top_k=1))
-        if not learner.model.head.phases():
+        fitted, started = self.trained, time.thread_time()
+        predictor = HeadPredictor(fitted.model, lambda _: self.table, CPU, PredictSettings(top_k=1))
+        answer = partial(predictor.answer, predictor.dataset(self.data.test), self.data.test.task)
+        if not fitted.model.head.phases():
             raise Skip(f"it is not trained; its mIoU on planted moments is {self.data.overlaps(answer())[0]:.0f}")
         # Without timestamps, finding the moments can take longer than a check has.
         supervised = self.head.supervision == "full" and self.head.uses_video
-        batch = self.training_batch(learner)
-        first, progress = _mean_loss(learner, batch), ["it made no step"]
+        batch = self.training_batch(fitted)
+        first, progress = _mean_loss(fitted, batch), ["it made no step"]
 
-        def validate() -> tuple[float, dict[str, Any]]:
-            (right, wrong), loss = self.data.overlaps(answer()), _mean_loss(learner, batch)
+        def look() -> None:
+            (right, wrong), loss = self.data.overlaps(answer()), _mean_loss(fitted, batch)
             progress.append(
                 f"after epoch {len(progress)} its mIoU is {right:.0f} on the planted moments and {wrong:.0f} on the "
                 f"wrong ones, and its loss went from {first:.3g} to {loss:.3g}"
@@ -152,10 +170,9 @@ class Trial:
                     "large, check a small one: give its recipe a section for small data, or add settings such as "
                     "head.width=32."
                 )
-            return len(progress), {"mIoU": right}
 
         with suppress(_Stop):
-            learner.train(self.folder / "learns.pt", validate)
+            fitted.trainer(_EachEpoch(look)).fit()
             advice = (
                 f"The right moments should lead by {MARGIN}. See that loss and predict agree on what the outputs "
                 "mean, and that both the video and the sentence reach them"
@@ -166,8 +183,8 @@ class Trial:
         return progress[-1]
 
     def _weights(self) -> None:
-        copy, batch = self.learner(), self.probes[0]
-        copy.predictor(self.data.test, PredictSettings())
+        copy, batch = self.build(), self.probes[0]
+        HeadPredictor(copy.model, lambda _: self.table, CPU).dataset(self.data.test)
         copy.model.restore(self.trained.model.weights())
         if outputs.differing(outputs.predict(self.trained.model, batch), outputs.predict(copy.model, batch)):
             raise Fault(
@@ -176,19 +193,18 @@ class Trial:
             )
 
     def _resumes(self) -> None:
-        validations = itertools.count(1)
+        epochs = itertools.count(1)
 
-        def validate() -> tuple[float, dict[str, Any]]:
-            """Each epoch is the best so far. The fourth call interrupts the second training in its second epoch."""
-            if (number := next(validations)) == 4:
+        def interrupt() -> None:
+            """The fourth call interrupts the second training in its second epoch."""
+            if next(epochs) == 4:
                 raise _Stop
-            return number, {"mIoU": 0.0}
 
         def train(checkpoint: str) -> dict[str, torch.Tensor]:
-            learner = self.learner(self.data.few(FEW_VIDEOS), epochs=2)
+            fitted = self.build(self.data.few(FEW_VIDEOS), epochs=2)
             with suppress(_Stop):
-                learner.train(self.folder / checkpoint, validate)
-            return learner.model.weights()
+                fitted.trainer(_EachEpoch(interrupt), Checkpoints(self.folder / checkpoint)).fit()
+            return fitted.model.weights()
 
         whole = train("whole.pt")
         train("parts.pt")
@@ -200,19 +216,19 @@ class Trial:
 
 
 @torch.no_grad()
-def _mean_loss(learner: Learner, batch: Tensors) -> float:
+def _mean_loss(fitted: FittedModel, batch: Tensors) -> float:
     """With the same dropout each time. Each epoch seeds the generator anew, so training is not disturbed."""
     torch.manual_seed(0)
-    return sum(steps.loss_of(learner.model.train(), phase, batch).item() for phase in learner.model.head.phases())
+    return sum(steps.loss_of(fitted.model.train(), phase, batch).item() for phase in fitted.model.head.phases())
 
 
-def _run_elsewhere(head: ExternalHead, factory: ModelFactory, settings: Settings) -> str:
-    """Its folder is kept if it fails, for the logs."""
+def _run_external(head: ExternalHead, factory: ModelFactory, settings: Settings) -> str:
+    """Run an external head. Its folder is kept if it fails, for the logs."""
     data = Planted(settings.features, CPU)
-    division = data.division if head.supervision == "full" else replace(data.division, selection=None)
+    splits = data.splits if head.supervision == "full" else replace(data.splits, selection=None)
     folder, runtime = Path(tempfile.mkdtemp(prefix="check-")), Runtime.choose(settings.device)
     encoder = factory.encoder() if factory.encoder else None
-    answers = ExternalRunner(head, division, data.table).run(encoder, settings.seed, runtime, folder)[data.test.name]
+    answers = ExternalPredictor(head, splits, data.table, encoder, settings.seed, runtime, folder).predict(data.test)
     shutil.rmtree(folder)
     right, wrong = data.overlaps(answers)
     return f"its mIoU is {right:.0f} on the planted moments and {wrong:.0f} on the wrong ones"

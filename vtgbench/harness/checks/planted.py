@@ -11,9 +11,10 @@ from vtgbench.api import Answer, Clips, Detection, Query, Role, Span, Text, Text
 from vtgbench.api.spans import masked_mean
 from vtgbench.api.windows import iou
 from vtgbench.configs.settings import FeatureSettings
-from vtgbench.harness.data.feature_table import VideoTable
+from vtgbench.harness.data.feature_table import FeatureTable, fit_scaler
 from vtgbench.harness.data.features import Source
-from vtgbench.harness.data.splits import DataSplits, Split
+from vtgbench.harness.data.protocol import DataSplits
+from vtgbench.harness.data.splits import Split
 from vtgbench.harness.runtime import Runtime
 
 DIM, NOISE, USUAL_ROWS = 16, 0.2, 32
@@ -40,9 +41,9 @@ class FixedWords(TextEncoder):
 
 
 class Planted(Source):
-    """Each video has two moments. Either may come first, so only the sentence tells them apart."""
+    """Generated data in which each video has two moments. Either may come first, so only the sentence tells."""
 
-    label, cached, lasting = "planted features", False, False
+    label, lasting = "planted features", False
 
     def __init__(self, features: FeatureSettings, runtime: Runtime, *, marks_both: bool = True) -> None:
         """Without `marks_both`, for a head that reads no text, the second moment is like the background."""
@@ -53,8 +54,9 @@ class Planted(Source):
         self.seen: dict[str, list[Detection]] = {}
         self.rivals: dict[int | str, Span] = {}  # by query: its video's other moment
         train, val, test = (self._split(role, count) for role, count in VIDEOS.items())
-        self.train, self.test, self.division = train, test, DataSplits(train, val, (test,))
-        self.table = VideoTable.build(self, self.division.videos, train.videos.values(), features, runtime)
+        self.train, self.test, self.splits = train, test, DataSplits(train, val, (test,))
+        scaler = fit_scaler(self, list(train.videos.values()), features.scale)
+        self.table = FeatureTable.of(self, self.splits.videos, scaler, features, runtime)
 
     def _split(self, role: Role, count: int) -> Split:
         videos, queries = [], []
@@ -85,14 +87,15 @@ class Planted(Source):
         return Clips.evenly(self.values[video.id], video.duration)
 
     def detections(self, video: Video) -> list[Detection]:
+        """Return the things that the video's moments are about."""
         return self.seen[video.id]
 
     def few(self, count: int) -> Split:
-        """The first training videos."""
+        """Return the first training videos."""
         return self.train.only(list(self.train.videos)[:count])
 
     def overlaps(self, answers: Sequence[Answer]) -> tuple[float, float]:
-        """The mIoU of answers to `test` with the right moments, and with the wrong ones. A blind guess ties."""
+        """Return the mIoU of answers to `test` with the right moments, and with the wrong ones. A blind guess ties."""
         best = np.array([answer.windows[0][:2] if answer.windows else [0, 0] for answer in answers], float)
         truths = ([q.windows[0] for q in self.test.queries], [self.rivals[q.id] for q in self.test.queries])
         right, wrong = (100 * float(iou(best, np.array(windows)).mean()) for windows in truths)

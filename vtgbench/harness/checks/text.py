@@ -13,7 +13,7 @@ from vtgbench.harness.checks.outputs import close, row_of
 from vtgbench.harness.checks.planted import ENDINGS, TOPICS
 from vtgbench.harness.data.plugin_cache import PluginCache
 from vtgbench.harness.model.module import Model, Tensors, group
-from vtgbench.harness.runtime import reseed
+from vtgbench.harness.runtime import seeded
 
 FAMILIAR = [f"a {topic}{ending}" for topic in TOPICS for ending in ENDINGS]
 STRANGE = ["A zorblatt doesn't juggle 12 caf\u00e9-tables, does it?", "go"]
@@ -55,12 +55,12 @@ class _Trial:
         self.choice, self.catalog = choice, plugins.catalog
 
     def _build(self) -> TextEncoder:
-        reseed(0)
-        encoder: TextEncoder = self.catalog.build(self.choice)
-        encoder.load()
-        if not isinstance(getattr(encoder, "dim", None), int):
-            raise Fault("After load(), the encoder needs `dim`: the length of its vectors, as an int.")
-        encoder.fit(FAMILIAR)
+        with seeded(0):
+            encoder: TextEncoder = self.catalog.build(self.choice)
+            encoder.load()
+            if not isinstance(getattr(encoder, "dim", None), int):
+                raise Fault("After load(), the encoder needs `dim`: the length of its vectors, as an int.")
+            encoder.fit(FAMILIAR)
         return encoder
 
     @cached_property
@@ -127,9 +127,9 @@ class _Trial:
         if not self.model.tunes_text:
             copy = self._build()
         else:
-            reseed(1)
-            copy = self.catalog.build(self.choice)
-            copy.load()
+            with seeded(1):
+                copy = self.catalog.build(self.choice)
+                copy.load()
             copy.load_state_dict(self.encoder.state_dict())
         if not _alike(_encode(self.encoder, self.batch), _encode(copy, _tensors(copy, SENTENCES))):
             raise Fault(

@@ -9,7 +9,7 @@ import numpy as np
 
 from vtgbench.api import Video
 from vtgbench.errors import Problems
-from vtgbench.harness.data.features import Extracted
+from vtgbench.harness.data.features import Reader
 from vtgbench.io.padding import Padding, unpadded_length
 from vtgbench.io.progress import progress
 
@@ -32,7 +32,7 @@ class _Length:
     unpadded: dict[Padding, int]  # the rows that each kind of padding would leave
 
 
-def audit(source: Extracted, videos: Sequence[Video], check_length: bool) -> None:
+def audit(source: Reader, videos: Sequence[Video], check_length: bool) -> None:
     """Raise a `UserError` that names all unreadable features, and those whose width or length does not fit.
 
     `check_length=False` accepts single videos of a wrong length. It does not settle whether features were capped

@@ -19,6 +19,12 @@ EXPORT_FORMAT = 1
 HDF5_SUFFIXES = (".hdf5", ".h5")
 
 
+def check_ending(path: Path) -> None:
+    """Refuse a name that promises another format than an export has."""
+    if path.suffix.lower() in (".npy", ".npz", ".pt", ".pkl"):
+        raise UserError(f"export= takes a file ending in .hdf5, or a folder for .npy files, and not {path.name}.")
+
+
 class Export:
     """Writes features to `path`. It adds to an earlier export of the same backbone, and refuses anything else."""
 
@@ -26,8 +32,6 @@ class Export:
         """`about` describes the features, and its `digest` tells them from others."""
         self.path, self.about = path, {"format": EXPORT_FORMAT, **about}
         self.is_hdf5 = path.suffix.lower() in HDF5_SUFFIXES
-        if path.suffix.lower() in (".npy", ".npz", ".pt", ".pkl"):
-            raise UserError(f"export= takes a file ending in .hdf5, or a folder for .npy files, and not {path.name}.")
         if path.exists() and self._earlier_digest() != about["digest"]:
             raise UserError(f"{path} holds something other than this backbone's features. Export to another place.")
 

@@ -1,6 +1,7 @@
 """Fills the feature cache from video files. Any number of processes may do so at once, and they share the work."""
 
 import gc
+import logging
 import os
 from collections.abc import Callable, Generator, Iterable
 from contextlib import closing, suppress
@@ -14,9 +15,12 @@ from tqdm import tqdm
 from vtgbench.api import Clips, UserError, Video
 from vtgbench.api.backbone import ClipBackbone
 from vtgbench.errors import Problems
-from vtgbench.harness.data.features import Extracted
+from vtgbench.harness.data.feature_cache import agree
+from vtgbench.harness.data.features import Extracted, Reader, checked
 from vtgbench.harness.data.pipeline import Outcome, Pipeline
 from vtgbench.harness.runtime import Runtime
+
+log = logging.getLogger(__name__)
 
 MAX_WORKERS = 32
 
@@ -24,7 +28,7 @@ Runner = Callable[[Iterable[Video], Callable[[Video], bool]], Generator[Outcome,
 
 
 def extract(
-    source: Extracted,
+    source: Reader,
     videos: Iterable[Video],
     runtime: Runtime,
     *,
@@ -34,12 +38,12 @@ def extract(
 ) -> Problems:
     """Cache the features of the videos that have none yet. The bad files are named, and the others kept.
 
-    `stored` hears of each video that this call has extracted.
+    `videos` may be gone through several times. `stored` hears of each video that this call has extracted.
     """
     problems = Problems()
-    if not source.cached:
+    if not isinstance(source, Extracted):
         return problems
-    _ = source.digest  # before there are threads to ask for it
+    judge_cache(source, videos, runtime)
     run = _runner(source, runtime, workers, batch_size)
     total = length_hint(videos) or None
     with tqdm(desc=f"Extracting {source.label}", total=total, unit="video", leave=False, disable=None, delay=1) as bar:
@@ -62,6 +66,35 @@ def extract(
     return problems
 
 
+def judge_cache(source: Extracted, videos: Iterable[Video], runtime: Runtime) -> None:
+    """For each folder that other code filled, extract one of its videos again and keep the folder if they agree."""
+    cache, device = source.cache, runtime.device.type
+    for folder in cache.doubtful(device):
+        for video in videos:
+            with suppress(UserError):  # extraction itself names a bad file
+                if old := cache.read(source.key(video), folder):
+                    same = agree(old, extract_uncached(source, video, runtime), tolerance(source, runtime.on_gpu))
+                    cache.judge(folder, device, agrees=same)
+                    if not same:
+                        log.info("The code of %s now gives other features, so they are extracted anew.", source.label)
+                    break
+
+
+def extract_uncached(source: Extracted, video: Video, runtime: Runtime) -> Clips:
+    """Extract one video, and leave the cache alone."""
+    [(_, outcome)] = _runner(source, runtime, 1, None)([video], lambda _: True)
+    if isinstance(outcome, UserError):
+        raise outcome
+    return checked(outcome, f"The features of video {video.id}")
+
+
+def tolerance(source: Extracted, on_gpu: bool) -> float:
+    """Return the share of their norm by which two extractions may differ, as bf16 and fp32 do."""
+    backbone = source.backbone
+    in_half = isinstance(backbone, ClipBackbone) and (on_gpu or backbone.precision == "bf16")
+    return 3e-2 if in_half else 1e-3
+
+
 def _runner(source: Extracted, runtime: Runtime, workers: int | None, batch_size: int | None) -> Runner:
     backbone = source.backbone
     if isinstance(backbone, ClipBackbone):
@@ -81,7 +114,7 @@ def _runner(source: Extracted, runtime: Runtime, workers: int | None, batch_size
 
 
 def usual_sizes(backbone: ClipBackbone, runtime: Runtime) -> tuple[int, int]:
-    """Decoding threads, and clips in a batch. A CPU gains nothing from batches, and needs cores for the network."""
+    """Return the numbers of decoding threads and of clips in a batch. A CPU needs its cores for the network."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     share = cores // int(os.environ.get("LOCAL_WORLD_SIZE", 1))
     if runtime.on_gpu:
@@ -98,12 +131,12 @@ class Claims:
         self._busy: list[Video] = []
 
     def _lock(self, video: Video) -> FileLock:
-        path = self.source.place(video).with_suffix(".lock")
+        path = self.source.cache.place(self.source.key(video)).with_suffix(".lock")
         path.parent.mkdir(parents=True, exist_ok=True)
         return FileLock(path, thread_local=False)
 
     def take(self, video: Video) -> bool:
-        """Whether the video is now this process's to extract. The system frees the claims of one that dies."""
+        """Claim a video unless it is cached or claimed, and return whether that worked. Claims die with a process."""
         if not self.source.holds(video):
             lock = self._lock(video)
             try:
@@ -119,15 +152,17 @@ class Claims:
         return False
 
     def release(self, video: Video) -> None:
+        """Give up the claim to a video."""
         if lock := self._held.pop(video, None):
             _discard(lock)
 
     def close(self) -> None:
+        """Give up all claims."""
         for video in list(self._held):
             self.release(video)
 
     def wait(self) -> list[Video]:
-        """The videos that others were working on, once they have stopped. Holding no claim, this blocks nobody."""
+        """Wait for the videos that other processes had claimed, and return them."""
         for video in self._busy:
             lock = self._lock(video)
             lock.acquire()

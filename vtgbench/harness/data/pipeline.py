@@ -26,7 +26,7 @@ Outcome = tuple[Video, Clips | UserError]
 def decoded(
     backbone: ClipBackbone, videos: Iterable[Video], wanted: Callable[[Video], bool], workers: int, ahead: int
 ) -> Generator[Decoded, None, None]:
-    """The clips of the `wanted` videos, interleaved. Decoding stops when `ahead` clips wait, so memory is flat."""
+    """Yield the clips of the `wanted` videos, interleaved. At most `ahead` clips wait, so memory is flat."""
     items: queue.Queue[Decoded | BaseException | None] = queue.Queue(ahead)
     remaining, turn, stop = iter(videos), threading.Lock(), threading.Event()
 
@@ -72,7 +72,7 @@ def decoded(
 
 
 class Pipeline:
-    """The network is loaded when the first clip arrives, and lives as long as this object."""
+    """Runs a backbone's network over decoded clips. It is loaded when the first clip arrives."""
 
     def __init__(self, backbone: ClipBackbone, device: torch.device, workers: int, batch_size: int) -> None:
         self.backbone, self.device, self.workers, self.batch_size = backbone, device, workers, batch_size
@@ -80,6 +80,7 @@ class Pipeline:
 
     @cached_property
     def network(self) -> Callable[[Tensor], Tensor]:
+        """The backbone's network, on the device."""
         return self.backbone.network(self.device)
 
     @cached_property
@@ -87,7 +88,7 @@ class Pipeline:
         return torch.cuda.Stream(self.device)
 
     def run(self, videos: Iterable[Video], wanted: Callable[[Video], bool]) -> Generator[Outcome, None, None]:
-        """Each wanted video as it is finished. While the device works on a batch, the next one is filled."""
+        """Yield each wanted video as it is finished. While the device works on a batch, the next one is filled."""
         rows: dict[Video, list[np.ndarray]] = defaultdict(list)
         running: tuple[list[Decoded], Tensor | None] = [], None
 

@@ -1,6 +1,5 @@
 """Sequences of different lengths, stored end to end, from which a padded batch is one gather."""
 
-import tempfile
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import IO, Self
@@ -10,18 +9,20 @@ import torch
 from torch import Tensor
 
 from vtgbench.harness.runtime import Runtime
-from vtgbench.io.cache import cache_folder
+from vtgbench.io.cache import scratch_file
 
 SPILL_BYTES = 2**26
 
 
 def send(tensor: Tensor, device: torch.device) -> Tensor:
-    """To the device, without waiting for the work that is queued there."""
+    """Copy a tensor to the device, without waiting for the work that is queued there."""
     return tensor.pin_memory().to(device, non_blocking=True) if device.type == "cuda" else tensor.to(device)
 
 
 @dataclass(frozen=True)
 class Ragged:
+    """Sequences of different lengths in one tensor."""
+
     values: Tensor  # [1 + total, ...]; row 0 is the padding
     starts: np.ndarray
     lengths: np.ndarray
@@ -30,6 +31,7 @@ class Ragged:
 
     @classmethod
     def of(cls, items: Iterable[np.ndarray | Tensor], runtime: Runtime) -> "Ragged":
+        """Store the sequences on the device if they fit, and else on disk."""
         builder = RaggedBuilder(runtime)
         for item in items:
             builder.append(torch.as_tensor(item))
@@ -37,15 +39,16 @@ class Ragged:
 
     @classmethod
     def over(cls, values: Tensor, lengths: np.ndarray, runtime: Runtime) -> "Ragged":
-        """`values` go to the device if they fit. If not, they should be a memory-mapped file."""
+        """Wrap sequences that lie end to end. `values` go to the device, or must be memory-mapped if too large."""
         resident, starts = runtime.fits(values.nbytes), 1 + np.cumsum(lengths) - lengths
         return cls(values.to(runtime.device) if resident else values, starts, lengths, runtime.device, not resident)
 
     def item(self, index: int) -> Tensor:
+        """Return one sequence."""
         return self.values[self.starts[index] : self.starts[index] + self.lengths[index]]
 
     def view(self, index: np.ndarray, first: np.ndarray | int = 0, count: np.ndarray | None = None) -> Self:
-        """Chosen sequences, or parts of them, without a copy."""
+        """Return chosen sequences, or parts of them, without a copy."""
         lengths = self.lengths[index] if count is None else count
         return replace(self, starts=self.starts[index] + first, lengths=lengths)
 
@@ -81,6 +84,7 @@ class RaggedBuilder:
         self.file: IO[bytes] | None = None
 
     def append(self, item: Tensor) -> None:
+        """Add a sequence."""
         if not self.lengths:
             self.padding = item.new_zeros(1, *item.shape[1:], device="cpu")
             self.pending.append(self.padding)
@@ -92,14 +96,14 @@ class RaggedBuilder:
 
     def _spill(self) -> IO[bytes]:
         if self.file is None:
-            cache_folder().mkdir(parents=True, exist_ok=True)
-            self.file = tempfile.TemporaryFile(dir=cache_folder())  # noqa: SIM115
+            self.file = scratch_file()
         if self.pending:
             self.file.write(torch.cat(self.pending).numpy().data)
         self.pending, self.pending_bytes = [], 0
         return self.file
 
     def finish(self) -> Ragged:
+        """Return all the sequences."""
         lengths = np.array(self.lengths)
         if self.file is None and self.runtime.fits(self.pending_bytes + self.padding.nbytes):
             return Ragged.over(torch.cat(self.pending), lengths, self.runtime)
@@ -108,3 +112,8 @@ class RaggedBuilder:
             shape = (1 + int(lengths.sum()), *self.padding.shape[1:])
             values = np.memmap(file, self.padding.numpy().dtype, "r+", shape=shape)
         return Ragged.over(torch.from_numpy(values), lengths, self.runtime)
+
+
+def chunks(order: np.ndarray, size: int) -> list[np.ndarray]:
+    """Cut an array into pieces of `size`. The last may be shorter."""
+    return [order[start : start + size] for start in range(0, len(order), size)]

@@ -1,9 +1,8 @@
-"""Tables of prepared rows, kept in the cache so that the next run maps one instead of making it.
+"""Sequences in half precision, kept in the cache so that the next run maps them instead of making them.
 
-A file holds float16 rows end to end after one of zeros, then as int64 each video's length, the width and the count.
+A file holds float16 rows end to end after one of zeros, then as int64 each sequence's length, the width and the count.
 """
 
-import time
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -14,31 +13,31 @@ from torch import Tensor
 
 from vtgbench.harness.data.ragged import Ragged
 from vtgbench.harness.runtime import Runtime
-from vtgbench.io.cache import cache_folder
+from vtgbench.io.cache import cache_path, evict
 from vtgbench.io.files import replacing
 
-TABLE_FORMAT = 1
 KEPT_BYTES = 2**34  # beyond this, the tables that were used longest ago are deleted
-ABANDONED_SECONDS = 24 * 3600
 
 
-def stored_table(key: str, videos: Iterable[Tensor], runtime: Runtime) -> Ragged:
-    """`videos` is gone through only if the cache lacks the table."""
-    path = cache_folder() / "tables" / f"v{TABLE_FORMAT}" / f"{key}.rows"
+def stored_table(key: str | None, sequences: Iterable[Tensor], runtime: Runtime) -> Ragged:
+    """Return the cache's table for the key, going through `sequences` only if it has none. No key keeps nothing."""
+    if key is None:
+        return Ragged.of(sequences, runtime)
+    path = cache_path("tables", f"{key}.rows")
     with suppress(OSError, ValueError):  # absent, or cut short
         table = _mapped(path, runtime)
         path.touch()
         return table
-    _make_room(path.parent)
+    evict("tables", KEPT_BYTES)
     with replacing(path) as scratch:
-        _write(scratch, videos)
+        _write(scratch, sequences)
         return _mapped(scratch, runtime)
 
 
-def _write(path: Path, videos: Iterable[Tensor]) -> None:
+def _write(path: Path, sequences: Iterable[Tensor]) -> None:
     lengths: list[int] = []
     with path.open("wb", buffering=2**22) as file:
-        for rows in videos:
+        for rows in sequences:
             if not lengths:
                 file.write(bytes(rows[0].nbytes))
             file.write(rows.contiguous().numpy().data)
@@ -53,12 +52,3 @@ def _mapped(path: Path, runtime: Runtime) -> Ragged:
     lengths = np.frombuffer(trailer.tobytes(), np.int64)[:-2]
     values = torch.from_numpy(rows.view(np.float16).reshape(1 + lengths.sum(), width))
     return Ragged.over(values, lengths, runtime)
-
-
-def _make_room(folder: Path) -> None:
-    with suppress(OSError):  # another process may be doing the same
-        total = 0
-        for status, path in sorted(((path.stat(), path) for path in folder.iterdir()), key=lambda x: -x[0].st_mtime):
-            total += status.st_size
-            if total > KEPT_BYTES if path.suffix == ".rows" else time.time() - status.st_mtime > ABANDONED_SECONDS:
-                path.unlink()

@@ -8,43 +8,56 @@ import numpy as np
 
 from vtgbench.api import Answer, Clips, Export, ExternalHead, Query, RunError, TextEncoder, UserError, Video
 from vtgbench.api.digests import digest
-from vtgbench.harness.data.feature_table import VideoTable, resample
-from vtgbench.harness.data.splits import DataSplits, Split
+from vtgbench.api.records import DECIMALS
+from vtgbench.api.windows import at_centres
+from vtgbench.harness.data.feature_table import FeatureTable, resample
+from vtgbench.harness.data.protocol import DataSplits
+from vtgbench.harness.data.splits import Split
 from vtgbench.harness.evaluate.importing.predictor import read_answers
-from vtgbench.harness.evaluate.predictor import DECIMALS
-from vtgbench.harness.model.dataset import TensorDataset
 from vtgbench.harness.model.module import Model
-from vtgbench.harness.runtime import Runtime, reseed
+from vtgbench.harness.model.text import text_columns
+from vtgbench.harness.runtime import Runtime, seeded
 
 STAND_IN_SHARE = 10  # where nothing is held out, every tenth training video stands in for `val`
 
 
-class ExternalRunner:
-    """Videos get new ids, so that a codebase's own copy of the labels cannot be matched with them by accident."""
+class ExternalPredictor:
+    """Runs a head's own program once, for all test splits, and answers from what it wrote.
 
-    def __init__(self, head: ExternalHead, division: DataSplits, table: VideoTable) -> None:
-        self.head, self.division, self.table = head, division, table
-        self.seen = division.train.visible_to(head.supervision)
-        self.originals = {f"v{n:07}": video for n, video in enumerate(sorted(division.videos, key=_scattered))}
+    Videos get new ids, so that a codebase's own copy of the labels cannot be matched with them by accident.
+    """
+
+    def __init__(
+        self,
+        head: ExternalHead,
+        data: DataSplits,
+        table: FeatureTable,
+        encoder: TextEncoder | None,
+        seed: int,
+        runtime: Runtime,
+        folder: Path,
+    ) -> None:
+        self.head, self.data, self.table = head, data, table
+        self.seen = data.train.visible_to(head.supervision)
+        self.originals = {f"v{n:07}": video for n, video in enumerate(sorted(data.videos, key=lambda x: digest(x.id)))}
         self.names = {video.id: name for name, video in self.originals.items()}
         self.lengths, self.videos = {}, {}
         for name, video in self.originals.items():
-            stored = int(table.rows.lengths[table.index[video.id]])
+            stored = len(table.item(video.id))
             self.lengths[name] = rows = min(stored, head.max_rows or stored)
             self.videos[name] = Video(name, rows * head.row_seconds if head.row_seconds else video.duration)
         # A file's order can give the order of the moments away, so a video's test queries are shuffled.
-        asked = [(split.name, query) for split in division.tests for query in split.visible_to("weak").queries]
+        asked = [(split.name, query) for split in data.tests for query in split.visible_to("weak").queries]
         self.asked = sorted(asked, key=lambda pair: (self.names[pair[1].video], digest([pair[1].text, pair[1].id])))
 
-    def run(self, encoder: TextEncoder | None, seed: int, runtime: Runtime, folder: Path) -> dict[str, list[Answer]]:
-        """Each test split's answers, in seconds and in the order of its queries."""
         export = self._export(encoder, seed, runtime)
-        answers = _read(self.head.run(export, folder), Split.of("test", "test", self.videos.values(), export.test))
-        found = {(split, query.id): answer for (split, query), answer in zip(self.asked, answers, strict=True)}
-        return {
-            split.name: [self._inward(found[split.name, query.id], query, split) for query in split.queries]
-            for split in self.division.tests
-        }
+        answers = _read(head.run(export, folder), Split.of("test", "test", self.videos.values(), export.test))
+        del self.table  # a sweep keeps its predictors, and not their features
+        self.answers = {(split, query.id): answer for (split, query), answer in zip(self.asked, answers, strict=True)}
+
+    def predict(self, split: Split) -> list[Answer]:
+        """Return the answers to queries of a test split, in the dataset's own seconds."""
+        return [self._inward(self.answers[split.name, query.id], query, split) for query in split.queries]
 
     def _export(self, encoder: TextEncoder | None, seed: int, runtime: Runtime) -> Export:
         train = self.seen.queries
@@ -52,8 +65,8 @@ class ExternalRunner:
             train = tuple(Query(name, name, "") for name in self.seen.videos)
         if not train:
             raise UserError(f"The split {self.seen.name} leaves {self.head.detail()} nothing to train on.")
-        if self.division.selection:
-            val = self.division.selection.visible_to("full").queries
+        if self.data.selection:
+            val = self.data.selection.visible_to("full").queries
         else:
             sample = set(sorted({query.video for query in train}, key=digest)[::STAND_IN_SHARE])
             val = tuple(query for query in train if query.video in sample)
@@ -62,12 +75,11 @@ class ExternalRunner:
         columns = {}
         if encoder is not None:
             runtime.activate()
-            reseed(seed)
-            encoder.load()
-            encoder.fit(list(dict.fromkeys(query.text for query in self.seen.queries)))
+            with seeded(seed):
+                encoder.load()
+                encoder.fit(list(dict.fromkeys(query.text for query in self.seen.queries)))
             model = Model(self.head, encoder.requires_grad_(False).to(runtime.device))
-            unlabelled = [Query(query.id, query.video, query.text) for part in parts for query in part]
-            columns = TensorDataset(unlabelled, self.videos, None, model, runtime).columns
+            columns = text_columns([query.text for part in parts for query in part], model, runtime)
             encoder.cpu()
 
         def text(query: Query) -> tuple[np.ndarray, np.ndarray]:
@@ -89,7 +101,7 @@ class ExternalRunner:
         )
 
     def _rows(self, name: str) -> np.ndarray:
-        values = self.table.rows.item(self.table.index[self.originals[name].id]).float().cpu().numpy()
+        values = self.table.item(self.originals[name].id).float().cpu().numpy()
         return values if len(values) == self.lengths[name] else resample(Clips.evenly(values, 1), 1, self.lengths[name])
 
     def _outward(self, queries: Iterable[Query], first: int) -> list[Query]:
@@ -101,7 +113,7 @@ class ExternalRunner:
             windows = tuple((start * stretch, end * stretch) for start, end in query.windows)
             ratings = None
             if query.saliency and clip_seconds:
-                places = _at_centres(rows, duration / rows, len(query.saliency), clip_seconds)
+                places = at_centres(rows, duration / rows, len(query.saliency), clip_seconds)
                 ratings = tuple(query.saliency[place] for place in places)
             exported.append(Query(number, name, query.text, windows, ratings))
         return exported
@@ -113,17 +125,8 @@ class ExternalRunner:
         if not (answer.saliency and clip_seconds):
             return Answer(windows)
         rows = len(answer.saliency)
-        places = _at_centres(max(1, int(duration / clip_seconds)), clip_seconds, rows, duration / rows)
+        places = at_centres(max(1, int(duration / clip_seconds)), clip_seconds, rows, duration / rows)
         return replace(answer, windows=windows, saliency=[answer.saliency[place] for place in places])
-
-
-def _scattered(video: Video) -> str:
-    return digest(video.id)
-
-
-def _at_centres(count: int, seconds: float, others: int, other_seconds: float) -> np.ndarray:
-    """For each of `count` steps of `seconds`, which of `others` steps of `other_seconds` holds its centre."""
-    return ((np.arange(count) + 0.5) * seconds / other_seconds).astype(int).clip(max=others - 1)
 
 
 def _read(path: Path, test: Split) -> Sequence[Answer]:

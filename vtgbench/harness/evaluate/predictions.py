@@ -10,28 +10,24 @@ from vtgbench.harness.data.splits import Split
 from vtgbench.io.files import write_text
 
 
-def _path(folder: Path, split: Split) -> Path:
-    return folder / "predictions" / f"{split.name}.jsonl"
+def predictions_path(folder: Path, name: str) -> Path:
+    """Return where a result's folder keeps the predictions for the split `name`."""
+    return folder / "predictions" / f"{name}.jsonl"
 
 
-def write_predictions(folder: Path, split: Split, answers: Sequence[Answer]) -> None:
-    lines = []
-    for query, answer in zip(split.queries, answers, strict=True):
-        row: dict[str, object] = {"qid": query.id, "query": query.text, "vid": query.video}
-        row["pred_relevant_windows"] = answer.windows
-        if answer.saliency is not None:
-            row["pred_saliency_scores"] = answer.saliency
-        lines.append(json.dumps(row) + "\n")
-    write_text(_path(folder, split), "".join(lines))
+def write_predictions(path: Path, split: Split, answers: Sequence[Answer]) -> None:
+    """Write one line for each of the split's queries."""
+    pairs = zip(split.queries, answers, strict=True)
+    records = ({"qid": q.id, "query": q.text, "vid": q.video, **split.task.to_json(answer)} for q, answer in pairs)
+    write_text(path, "".join(json.dumps(record) + "\n" for record in records))
 
 
-def read_predictions(folder: Path, split: Split) -> list[Answer]:
-    """A file that `write_predictions` wrote for this very split."""
-    path = _path(folder, split)
+def read_predictions(path: Path, split: Split) -> list[Answer]:
+    """Read a file that `write_predictions` wrote for this very split."""
     try:
-        rows = [json.loads(line) for line in read_text(path).splitlines()]
-        if [row["qid"] for row in rows] == [query.id for query in split.queries]:
-            return [Answer(row["pred_relevant_windows"], row.get("pred_saliency_scores")) for row in rows]
+        records = [json.loads(line) for line in read_text(path).splitlines()]
+        if [record["qid"] for record in records] == [query.id for query in split.queries]:
+            return list(map(split.task.from_json, records))
     except (ValueError, KeyError, TypeError):
         pass
     raise UserError(f"{path} has been changed since its run wrote it. Restore it, or use another out= folder.")

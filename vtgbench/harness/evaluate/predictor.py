@@ -1,73 +1,61 @@
-"""Runs a model over queries, and turns its fractions into ranked spans in seconds."""
+"""The predictor of a head: validation, testing and `predict` all get their answers here."""
+
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import torch
 
-from vtgbench.api import Answer, Prediction, RunError
-from vtgbench.api.windows import iou
+from vtgbench.api import Answer, RunError, Video
+from vtgbench.api.task import Task
 from vtgbench.configs.settings import PredictSettings
-from vtgbench.harness.model.dataset import TensorDataset, chunks
+from vtgbench.harness.data.feature_table import FeatureTable
+from vtgbench.harness.data.ragged import chunks
+from vtgbench.harness.data.splits import Split
+from vtgbench.harness.model.dataset import TensorDataset
 from vtgbench.harness.model.module import Model
+from vtgbench.harness.runtime import Runtime, seeded
 from vtgbench.io.progress import progress
 
 CPU_BATCH = 64
-DECIMALS = 4  # of a second; further digits are float32's noise, which would decide exact ties
 
 
-@torch.no_grad()
-def answer(
-    model: Model, feed: TensorDataset, settings: PredictSettings, saliency_seconds: float | None = None
-) -> list[Answer]:
-    """One answer per query, in the feed's order. Always in float32, whatever the training precision."""
-    model.eval()
-    answers: dict[int, Answer] = {}
-    rows = feed.rows
-    size = settings.batch_size or (model.head.gpu_batch if feed.on_gpu else CPU_BATCH)
-    batches = chunks(np.argsort(rows, kind="stable"), size)  # like lengths need little padding
-    gathered = progress(feed.batches(batches), "Predicting", "batch", len(batches))
-    for index, tensors in zip(batches, gathered, strict=True):
-        prediction = model.head.predict(model.batch(tensors))
-        spans, scores = _read(prediction, len(index), type(model.head).__name__)
-        keep = _select(spans, scores > -np.inf, settings)
-        start, end = feed.shown[index, None, :1], feed.shown[index, None, 1:]
-        windows = np.concatenate([start + spans * (end - start), scores[..., None]], axis=-1).round(DECIMALS)
-        saliency = None if prediction.saliency is None else prediction.saliency.double().cpu().numpy()
-        for place, query in enumerate(index):
-            rated = None
-            if saliency is not None and saliency_seconds:
-                rated = _per_clip(saliency[place, : rows[query]], feed.shown[query, 1], saliency_seconds)
-            answers[query] = Answer(windows[place, keep[place]].tolist(), rated)
-    return [answers[query] for query in range(feed.size)]
+class HeadPredictor:
+    """Answers queries with a model's weights of the moment, in float32 whatever the training precision."""
 
+    def __init__(
+        self,
+        model: Model,
+        table: Callable[[Sequence[Video]], FeatureTable | None],
+        runtime: Runtime,
+        settings: PredictSettings = PredictSettings(),  # noqa: B008
+    ) -> None:
+        """`table` gives the rows of some videos."""
+        self.model, self.table, self.runtime, self.settings = model, table, runtime, settings
 
-def _read(prediction: Prediction, size: int, head: str) -> tuple[np.ndarray, np.ndarray]:
-    spans, scores = prediction.spans.double().cpu().numpy(), prediction.scores.double().cpu().numpy()
-    if scores.ndim != 2 or len(scores) != size or spans.shape != (*scores.shape, 2):
-        raise RunError(
-            f"{head}.predict gave spans {spans.shape} and scores {scores.shape} for {size} queries; "
-            "they should be [B, K, 2] and [B, K]."
-        )
-    unused = scores == -np.inf
-    spans = np.where(unused[..., None], 0, spans)
-    if not (np.isfinite(spans).all() and (np.isfinite(scores) | unused).all()):
-        raise RunError(f"{head}.predict gave spans or scores that are not finite.")
-    return spans, scores
+    def predict(self, split: Split) -> list[Answer]:
+        """Return one answer for each of the split's queries."""
+        return self.answer(self.dataset(split), split.task) if split.queries else []
 
+    def dataset(self, split: Split) -> TensorDataset:
+        """Return the split's queries as tensors, without their labels."""
+        videos = {query.video: split.videos[query.video] for query in split.queries}
+        queries = split.visible_to("weak").queries
+        return TensorDataset(queries, videos, self.table(list(videos.values())), self.model, self.runtime)
 
-def _select(spans: np.ndarray, candidates: np.ndarray, settings: PredictSettings) -> np.ndarray:
-    """[B, K], True for the spans to report. NMS drops those whose IoU with a better one is above its limit."""
-    if settings.nms is None:
-        return candidates & (candidates.cumsum(1) <= settings.top_k)
-    keep, left, queries = np.zeros_like(candidates), candidates.copy(), np.arange(len(spans))
-    for _ in range(min(settings.top_k, spans.shape[1])):
-        best = left.argmax(1)
-        keep[queries, best] |= left[queries, best]
-        left &= iou(spans, spans[queries, best, None]) <= settings.nms
-        left[queries, best] = False
-    return keep
-
-
-def _per_clip(by_row: np.ndarray, duration: float, clip_seconds: float) -> list[float]:
-    centres = (np.arange(max(1, int(duration / clip_seconds))) + 0.5) * clip_seconds
-    rows = (centres / duration * len(by_row)).astype(int).clip(max=len(by_row) - 1)
-    return by_row[rows].round(DECIMALS).tolist()
+    @torch.no_grad()
+    def answer(self, dataset: TensorDataset, task: Task) -> list[Answer]:
+        """Return one answer for each of the dataset's queries."""
+        model, settings, rows = self.model.eval(), self.settings, dataset.rows
+        size = settings.batch_size or (model.head.gpu_batch if self.runtime.on_gpu else CPU_BATCH)
+        batches = chunks(np.argsort(rows, kind="stable"), size)  # like lengths need little padding
+        gathered = progress(dataset.batches(batches), "Predicting", "batch", len(batches))
+        answers: dict[int, Answer] = {}
+        with seeded(0):  # for a head that draws after all
+            for index, tensors in zip(batches, gathered, strict=True):
+                prediction = model.head.predict(model.batch(tensors))
+                try:
+                    decoded = task.decode(prediction, dataset.shown[index], rows[index], settings.top_k, settings.nms)
+                except ValueError as error:
+                    raise RunError(f"{type(model.head).__name__}.predict gave {error}.") from None
+                answers.update(zip(index.tolist(), decoded, strict=True))
+        return [answers[query] for query in range(dataset.size)]

@@ -1,4 +1,4 @@
-"""Spreads cells over worker processes on this machine."""
+"""Spreads runs over worker processes on this machine."""
 
 import logging
 import os
@@ -14,20 +14,22 @@ from multiprocessing.connection import Connection, wait
 import torch
 
 from vtgbench.api import RunError
-from vtgbench.harness.launch.run_worker import Outcome
+from vtgbench.harness.launch.attempt import Outcome, shared_work
 from vtgbench.harness.train.spec import RunSpec
 
 log = logging.getLogger(__name__)
 
 
-def devices(plans: Sequence[RunSpec], jobs: int | None) -> list[str | None]:
-    """One for each worker; None leaves a cell's own. GPUs are taken in turn, and shared if there are more jobs."""
-    free = all(plan.runtime.on_gpu and plan.settings.device in ("auto", "cuda") for plan in plans)
+def devices(specs: Sequence[RunSpec], jobs: int | None) -> list[str | None]:
+    """Return each worker's device; None leaves a run's own. GPUs are taken in turn, and shared among further jobs."""
+    free = all(spec.runtime.on_gpu and spec.settings.device in ("auto", "cuda") for spec in specs)
     gpus = torch.cuda.device_count() if free else 0
     return [f"cuda:{slot % gpus}" if gpus else None for slot in range(jobs or max(gpus, 1))]
 
 
 class Worker:
+    """A process that carries out one run after another. It starts with its first."""
+
     def __init__(self, number: int, device: str | None, threads: int) -> None:
         self.number, self.device, self.threads = number, device, threads
         self.process: subprocess.Popen[bytes] | None = None
@@ -54,14 +56,16 @@ class Worker:
         for line in lines:
             log.info("job %d %s", self.number, line.decode(errors="replace").rstrip())
 
-    def give(self, plan: RunSpec) -> None:
+    def give(self, spec: RunSpec) -> None:
+        """Hand it a run."""
         if self.process is None:
             self._start()
-        cell = replace(plan.cell, settings=replace(plan.settings, device=self.device or plan.settings.device))
+        config = replace(spec.config, settings=replace(spec.settings, device=self.device or spec.settings.device))
         with suppress(BrokenPipeError):  # `outcome` tells of that
-            self.requests.send((cell, plan.digests["run"]))
+            self.requests.send((config, spec.digest))
 
     def outcome(self) -> Outcome:
+        """Wait for the outcome of its run."""
         try:
             outcome = self.answers.recv()
         except EOFError:
@@ -75,6 +79,7 @@ class Worker:
         return outcome
 
     def close(self) -> int | None:
+        """End the process, and return its exit status."""
         if (process := self.process) is None:
             return None
         self.process = None
@@ -85,20 +90,20 @@ class Worker:
 
 
 def in_workers(
-    plans: Sequence[RunSpec], slots: Sequence[str | None], announce: Callable[[RunSpec, str], None]
+    specs: Sequence[RunSpec], slots: Sequence[str | None], announce: Callable[[RunSpec, str], None]
 ) -> Iterator[tuple[RunSpec, Outcome]]:
-    """A cell whose pre-training another worker has begun goes after those that can start at once."""
+    """Yield each run's outcome. One whose shared work another worker has begun goes after those that can start."""
     threads = max(1, torch.get_num_threads() // len(slots))
-    waiting, busy = list(plans), dict[Worker, RunSpec]()
+    waiting, busy = list(specs), dict[Worker, RunSpec]()
     with ExitStack() as stack:
         idle = [stack.enter_context(closing(Worker(n, device, threads))) for n, device in enumerate(slots, 1)]
         while waiting or busy:
             while waiting and idle:
-                begun = {plan.shared_work for plan in busy.values()} - {None}
-                place = next((place for place, plan in enumerate(waiting) if plan.shared_work not in begun), 0)
+                begun = {shared_work(spec) for spec in busy.values()} - {None}
+                place = next((place for place, spec in enumerate(waiting) if shared_work(spec) not in begun), 0)
                 worker = idle.pop(0)
                 busy[worker] = waiting.pop(place)
-                announce(busy[worker], f"job {worker.number}")
+                announce(busy[worker], f": job {worker.number}")
                 worker.give(busy[worker])
             ready = wait([worker.answers for worker in busy])
             for worker in [worker for worker in busy if worker.answers in ready]:

@@ -1,105 +1,64 @@
-"""Carries out one plan, in a folder of its own. A finished run is never trained again or overwritten."""
+"""Carries out one run: `train`, and then `evaluate` on the test splits."""
 
-import logging
-import time
-from collections.abc import Callable
-from dataclasses import asdict
-from typing import Any
+from collections.abc import Sequence
+from functools import partial
 
-from vtgbench.api import ExternalHead, RunError
-from vtgbench.configs.settings import ScoreSettings
-from vtgbench.configs.sources import dump_settings
-from vtgbench.formats.results import FAILURE_FILE, RESULT_FILE, Result, read_result
-from vtgbench.harness.data.feature_table import VideoTable
-from vtgbench.harness.data.splits import Split
-from vtgbench.harness.evaluate.external import ExternalRunner
-from vtgbench.harness.evaluate.predictions import write_predictions
-from vtgbench.harness.evaluate.results import provenance_of, write_result
-from vtgbench.harness.evaluate.scoring import score
-from vtgbench.harness.train.learner import Learner
+from vtgbench.api import Video
+from vtgbench.api.digests import digest
+from vtgbench.configs.settings import FeatureSettings
+from vtgbench.formats.results import Result
+from vtgbench.harness.data.audit import audit
+from vtgbench.harness.data.extraction import extract
+from vtgbench.harness.data.feature_table import remembered
+from vtgbench.harness.data.features import Reader
+from vtgbench.harness.data.plugin_cache import PluginCache
+from vtgbench.harness.data.splits import videos_of
+from vtgbench.harness.evaluate.evaluation import Evaluation, evaluate
+from vtgbench.harness.evaluate.model_evaluation import evaluation_of, predictor_of
+from vtgbench.harness.launch.baseline import Baseline
+from vtgbench.harness.model.trained import TrainedModel
+from vtgbench.harness.runtime import Runtime
 from vtgbench.harness.train.spec import RunSpec
-from vtgbench.harness.train.trainer import History, Validation
-from vtgbench.harness.workspace import CHECKPOINT_FILE, locked, logging_to
-from vtgbench.io.files import write_text
-
-log = logging.getLogger(__name__)
-
-SETTINGS_FILE = "settings.yaml"
-KEEP_CLEAN = "If the codebase writes into its checkout, send that output elsewhere or have git ignore it."
+from vtgbench.harness.train.training import predict_externally, train
 
 
-def execute(plan: RunSpec, table_for: Callable[[RunSpec], VideoTable]) -> Result:
-    if not plan.finished:
-        with locked(plan.folder):
-            if not plan.finished:  # another process may have finished it while this one waited
-                with logging_to(plan.folder):
-                    return _train(plan, table_for)
-    result = read_result(plan.folder / RESULT_FILE)
-    if result["digests"]["score"] == plan.digests["score"]:
-        log.info("  finished earlier, in %s", plan.folder)
-        return result
-    path = plan.folder / "rescored" / str(plan.digests["score"]) / RESULT_FILE
-    if not path.exists():
-        log.info("  scoring the predictions in %s again", plan.folder)
-        write_result(plan, path.parent, result["training"], result["pretraining"], result["provenance"])
-    return read_result(path)
+def run(spec: RunSpec) -> Result:
+    """Return the run's result. A finished model is never trained again, and no figure is overwritten."""
+    prepare_features(spec)
+    model = train(spec)
+    return evaluate(
+        lambda: predict_externally(spec) if spec.external else predictor_of(model), _evaluation(spec, model)
+    )
 
 
-def _train(plan: RunSpec, table_for: Callable[[RunSpec], VideoTable]) -> Result:
-    division, folder = plan.division, plan.folder
-    write_text(folder / SETTINGS_FILE, dump_settings(plan.cell.plain_values))
-    pretraining = plan.source.prepare() if plan.source else None
-    table = table_for(plan) if plan.source else None
-    selection = division.selection if plan.trained or plan.external else None
-    history, seen = _elsewhere(plan, table) if plan.external else _here(plan, table, selection)
-    training = asdict(history) | {
-        "videos": len(division.train.videos),
-        "queries": len(seen.queries),
-        "dropped": len(division.train.queries) - len(seen.queries) if seen.queries else 0,
-        "selected_on": selection and {"split": selection.name, "queries": len(selection.queries)},
-    }
-    if training["dropped"]:
-        log.info("  %d training queries have no extent inside their video and were dropped", training["dropped"])
-    origin = provenance_of(plan) | ({"code": plan.code} if plan.external else {})
-    (folder / FAILURE_FILE).unlink(missing_ok=True)
-    write_result(plan, folder, training, pretraining, origin)
-    (folder / CHECKPOINT_FILE).unlink(missing_ok=True)
-    return read_result(folder / RESULT_FILE)
+def is_finished(spec: RunSpec) -> bool:
+    """Return whether the run's predictions are stored, so that at most their scoring is left."""
+    return spec.is_trained and _evaluation(spec, train(spec)).answered
 
 
-def _here(plan: RunSpec, table: VideoTable | None, selection: Split | None) -> tuple[History, Split]:
-    """Train and predict. The split that comes back is what the head saw of the training data."""
-    settings, folder = plan.settings, plan.folder
-    learner = Learner(plan.factory(settings.head, plan.head.uses_text), plan.division.train, table, plan.runtime)
-    history = learner.train(folder / CHECKPOINT_FILE, _validation(plan, learner, selection) if selection else None)
-    for split in plan.division.tests:
-        write_predictions(folder, split, learner.predictor(split, settings.predict)())
-    learner.save(folder, {"run": plan.digests["run"]})
-    return history, learner.seen
+def _evaluation(spec: RunSpec, model: TrainedModel) -> Evaluation:
+    baseline = Baseline(spec.plugins, spec.settings, spec.data.train, spec.data.tests, spec.runtime)
+    return evaluation_of(model, spec.data.tests, spec.overlap, baseline, spec.folder)
 
 
-def _elsewhere(plan: RunSpec, table: VideoTable | None) -> tuple[History, Split]:
-    """Likewise, for a head that trains elsewhere."""
-    assert isinstance(plan.head, ExternalHead) and table is not None
-    if plan.current_code() != plan.code:
-        raise RunError(f"The code of {plan.labels['head']} has changed since this run was planned. {KEEP_CLEAN}")
-    settings, started = plan.settings, time.monotonic()
-    handover = ExternalRunner(plan.head, plan.division, table)
-    encoder = None if plan.encoder is None else plan.plugins.catalog.build(settings.text)
-    answers = handover.run(encoder, settings.seed, plan.runtime, plan.folder)
-    for split in plan.division.tests:
-        write_predictions(plan.folder, split, answers[split.name])
-    if plan.current_code() != plan.code:
-        log.warning("  The code changed during the run, so the same command will start a new one. %s", KEEP_CLEAN)
-    return History(seconds=time.monotonic() - started), handover.seen
+def prepare_features(spec: RunSpec) -> None:
+    """Make ready the features of the videos that the run has yet to read."""
+    if spec.source is not None and not is_finished(spec):
+        tests_only = spec.is_trained and not spec.external
+        videos = videos_of(spec.data.tests) if tests_only else [*spec.data.videos, *spec.source.corpus_videos]
+        extract_and_audit(spec.plugins, spec.source.root, videos, spec.settings.features, spec.runtime)
 
 
-def _validation(plan: RunSpec, learner: Learner, split: Split) -> Validation:
-    """Selection always uses the default scorer, so that other score settings need no new training."""
-    predict = learner.predictor(split, plan.settings.predict)
+def extract_and_audit(
+    plugins: PluginCache, reader: Reader, videos: Sequence[Video], settings: FeatureSettings, runtime: Runtime
+) -> None:
+    """Extract the videos, and read their features once so that all the bad ones are named together."""
+    videos, check_length = list(dict.fromkeys(videos)), settings.check_length
 
-    def validate() -> tuple[float, dict[str, Any]]:
-        metrics = score(split, predict(), ScoreSettings())
-        return sum(metrics[name] for name in plan.settings.train.select_by), metrics
+    def look() -> None:
+        extract(reader, videos, runtime).check()
+        remembered(["audit", check_length], reader, videos, partial(audit, reader, videos, check_length))
 
-    return validate
+    plugins.once(
+        ("ready", reader.choice, digest([(x.id, x.duration, str(x.path)) for x in videos]), check_length), look
+    )

@@ -1,4 +1,4 @@
-"""Submits each cell as a Slurm job, through submitit."""
+"""Submits each run as a Slurm job, through submitit."""
 
 import pickle
 import shutil
@@ -10,7 +10,8 @@ from typing import Any
 
 from vtgbench.api import RunError, UserError
 from vtgbench.configs.launch import Slurm
-from vtgbench.harness.launch.run_worker import Outcome, RunWorker
+from vtgbench.harness.data.plugin_cache import PluginCache
+from vtgbench.harness.launch.attempt import Outcome, attempt_config, shared_work
 from vtgbench.harness.launch.worker import log_to_stderr
 from vtgbench.harness.train.spec import RunSpec
 from vtgbench.registry import Catalog
@@ -22,19 +23,22 @@ UNFINISHED = ("", "UNKNOWN", "PENDING", "CONFIGURING", "RUNNING", "COMPLETING", 
 
 
 class Job:
+    """What submitit runs on a node: one pickled run."""
+
     def __call__(self, request: bytes) -> Outcome:
         log_to_stderr()
-        bench = RunWorker(Catalog())  # first, since a cell may hold settings that a plugin's file defines
-        return bench.attempt_cell(*pickle.loads(request))
+        plugins = PluginCache(Catalog())  # first, since a run may hold settings that a plugin's file defines
+        return attempt_config(plugins, *pickle.loads(request))
 
     def checkpoint(self, request: bytes) -> Any:
-        """submitit asks for this on pre-emption and at the time limit. The run's own checkpoint holds the state."""
+        """Queue the job again, on pre-emption and at the time limit. The run's own checkpoint holds the state."""
         from submitit.helpers import DelayedSubmission
 
         return DelayedSubmission(self, request)
 
 
 def check_slurm(settings: Slurm) -> None:
+    """Raise a `UserError` if jobs cannot be submitted from here."""
     if not find_spec("submitit"):
         raise UserError('launcher=slurm needs submitit: pip install ".[slurm]" in a clone.')
     if not shutil.which("sbatch"):
@@ -44,46 +48,46 @@ def check_slurm(settings: Slurm) -> None:
 
 
 def on_slurm(
-    plans: Sequence[RunSpec],
+    specs: Sequence[RunSpec],
     settings: Slurm,
-    device: Callable[[RunSpec], str],
     announce: Callable[[RunSpec, str], None],
 ) -> Iterator[tuple[RunSpec, Outcome]]:
-    """The first cell that needs a pre-training does it, and the others wait for that job without holding a node."""
+    """Submit the runs, and yield each one's outcome. Those that share work queue behind the job that does it."""
     leaders: dict[str | None, str] = {}
     jobs: list[tuple[RunSpec, Any]] = []
     alive: dict[str, float] = {}  # when each was last seen queued or running
     try:
-        for plan in plans:
-            cell = replace(plan.cell, settings=replace(plan.settings, device=device(plan)))
-            job = _submit(plan, settings, leaders.get(plan.shared_work), pickle.dumps((cell, plan.digests["run"])))
-            if plan.shared_work:
-                leaders.setdefault(plan.shared_work, job.job_id)
-            jobs.append((plan, job))
+        for spec in specs:
+            config = replace(spec.config, settings=replace(spec.settings, device=spec.config.values["device"]))
+            work = shared_work(spec)
+            job = _submit(spec, settings, leaders.get(work), pickle.dumps((config, spec.digest)))
+            if work:
+                leaders.setdefault(work, job.job_id)
+            jobs.append((spec, job))
             alive[job.job_id] = time.monotonic()
-            announce(plan, f"Slurm job {job.job_id}")
+            announce(spec, f": Slurm job {job.job_id}")
         while jobs:
             time.sleep(POLL_SECONDS)
-            for place, (plan, job) in reversed(list(enumerate(jobs))):
+            for place, (spec, job) in reversed(list(enumerate(jobs))):
                 if (state := job.state.split(" ")[0]) in UNFINISHED:
                     alive[job.job_id] = time.monotonic()
                 patience = REQUEUE_SECONDS if state == "PREEMPTED" else 0
                 ended = state not in UNFINISHED and time.monotonic() >= alive[job.job_id] + patience
                 if ended or job.paths.result_pickle.exists():
                     del jobs[place]
-                    yield plan, _outcome(job)
+                    yield spec, _outcome(job)
     finally:
         for _, job in jobs:
             job.cancel(check=False)
 
 
-def _submit(plan: RunSpec, settings: Slurm, after: str | None, request: bytes) -> Any:
+def _submit(spec: RunSpec, settings: Slurm, after: str | None, request: bytes) -> Any:
     import submitit
 
     options = {name.lstrip("-"): value for name, _, value in (option.partition("=") for option in settings.options)}
-    executor = submitit.SlurmExecutor(plan.folder / "slurm", max_num_timeout=MAX_TIMEOUTS)
+    executor = submitit.SlurmExecutor(spec.folder / "slurm", max_num_timeout=MAX_TIMEOUTS)
     executor.update_parameters(
-        job_name=plan.folder.name,
+        job_name=spec.folder.name,
         partition=settings.partition,
         account=settings.account,
         time=settings.minutes,

@@ -1,4 +1,4 @@
-"""A worker process. It takes pickled cells from its parent on stdin, and answers each on stdout."""
+"""A worker process. It takes pickled runs from its parent on stdin, and answers each on stdout."""
 
 import logging
 import os
@@ -9,13 +9,15 @@ import threading
 from multiprocessing.connection import Connection
 
 from vtgbench.api.hooks import PROJECT
-from vtgbench.harness.launch.run_worker import RunWorker
+from vtgbench.harness.data.plugin_cache import PluginCache
+from vtgbench.harness.launch.attempt import attempt_config
 from vtgbench.registry import Catalog
 
 GRACE_SECONDS = 10
 
 
 def log_to_stderr() -> None:
+    """Send the log to stderr, where the parent or Slurm collects it."""
     logging.getLogger(PROJECT).setLevel(logging.INFO)
     handler = logging.StreamHandler()
     handler.setLevel(logging.INFO)
@@ -23,6 +25,7 @@ def log_to_stderr() -> None:
 
 
 def main() -> None:
+    """Carry out runs until the parent closes the pipe."""
     requests, answers = Connection(os.dup(0), writable=False), Connection(os.dup(1), readable=False)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)  # a plugin's prints stay out of the answers
@@ -41,9 +44,9 @@ def main() -> None:
     signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
         threading.Thread(target=listen, daemon=True).start()
-        bench = RunWorker(Catalog())  # first, since a cell may hold settings that a plugin's file defines
+        plugins = PluginCache(Catalog())  # first, since a run may hold settings that a plugin's file defines
         while True:
-            answers.send(bench.attempt_cell(*pickle.loads(pending.get())))
+            answers.send(attempt_config(plugins, *pickle.loads(pending.get())))
     except KeyboardInterrupt:
         os._exit(0)
 

@@ -2,40 +2,36 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from statistics import fmean
 
 import numpy as np
-import torch
 from torch import Tensor
 
-from vtgbench.api import Query, TextEncoder, Video
-from vtgbench.harness.data.feature_table import VideoTable
-from vtgbench.harness.data.ragged import Ragged, RaggedBuilder
+from vtgbench.api import Query, Video
+from vtgbench.api.task import Task
+from vtgbench.harness.data.feature_table import FeatureTable
+from vtgbench.harness.data.ragged import Ragged
 from vtgbench.harness.model.module import Model, Tensors
+from vtgbench.harness.model.text import Columns, text_columns
 from vtgbench.harness.runtime import Runtime
-from vtgbench.io.progress import progress
-
-Columns = dict[str, Ragged]
 
 MASKED = ("video", "words", "windows")
 ROW_COLUMNS = ("video", "saliency")
 ROW_BUCKET, TOKEN_BUCKET = 32, 16
-ENCODE_BATCH = 128
 
 
 class TensorDataset:
-    """The columns of a list of queries. Labels are among them only if the queries carry labels."""
+    """The columns of a list of queries. Labels are among them only if a `task` is given to make targets of them."""
 
     def __init__(
         self,
         queries: Sequence[Query],
         videos: Mapping[str, Video],
-        table: VideoTable | None,
+        table: FeatureTable | None,
         model: Model,
         runtime: Runtime,
-        saliency_seconds: float | None = None,
+        task: Task | None = None,
     ) -> None:
-        self.size, self.on_gpu = len(queries), runtime.on_gpu
+        self.size = len(queries)
         self.columns: Columns = {}
         durations = np.array([videos[query.video].duration for query in queries])
         # The stretch of its video, in seconds, that each query is shown.
@@ -44,14 +40,12 @@ class TensorDataset:
             self.columns["video"] = self._crop(queries, durations, table)
         self.columns["duration"] = Ragged.of(np.diff(self.shown).astype(np.float32), runtime)
         if model.encoder is not None:
-            self.columns |= _text_columns([query.text for query in queries], model, model.encoder, runtime)
-        if any(query.windows for query in queries):
-            self.columns["windows"] = Ragged.of(map(_fractions, queries, self.shown), runtime)
-        if table is not None and saliency_seconds and any(query.saliency for query in queries):
-            rated = zip(queries, self.shown, self.columns["video"].lengths, strict=True)
-            self.columns["saliency"] = Ragged.of((_ratings(*x, saliency_seconds) for x in rated), runtime)
+            self.columns |= text_columns([query.text for query in queries], model, runtime)
+        if task is not None:
+            targets = task.targets(queries, self.shown, self.rows)
+            self.columns |= {name: Ragged.of(items, runtime) for name, items in targets.items()}
 
-    def _crop(self, queries: Sequence[Query], durations: np.ndarray, table: VideoTable) -> Ragged:
+    def _crop(self, queries: Sequence[Query], durations: np.ndarray, table: FeatureTable) -> Ragged:
         """Moves `shown` to the nearest row edges."""
         index = np.array([table.index[query.video] for query in queries])
         rows = table.rows.lengths[index]
@@ -67,7 +61,7 @@ class TensorDataset:
         return self.columns["video"].lengths if "video" in self.columns else np.zeros(self.size, int)
 
     def batches(self, indices: Sequence[np.ndarray], *, bucketed: bool = False) -> Iterator[Tensors]:
-        """`bucketed` pads further, so that few distinct shapes occur. Data on disk is read a batch ahead."""
+        """Yield a batch for each index. `bucketed` pads to few distinct shapes. Data on disk is read a batch ahead."""
         if not any(column.mapped for column in self.columns.values()):
             yield from (self._stage(index, bucketed)() for index in indices)
             return
@@ -93,47 +87,3 @@ class TensorDataset:
             return tensors | {"duration": tensors["duration"][:, 0]}
 
         return finish
-
-
-def _fractions(query: Query, shown: np.ndarray) -> np.ndarray:
-    windows = np.array(query.windows, float).reshape(-1, 2)
-    return ((windows - shown[0]) / (shown[1] - shown[0])).clip(0, 1).astype(np.float32)
-
-
-def _ratings(query: Query, shown: np.ndarray, rows: int, clip_seconds: float) -> np.ndarray:
-    """The mean rating at the centre of each row."""
-    means = np.array([fmean(ratings or [0]) for ratings in query.saliency or [()]], np.float32)
-    centres = shown[0] + (np.arange(rows) + 0.5) * (shown[1] - shown[0]) / rows
-    return means[(centres / clip_seconds).astype(int).clip(max=len(means) - 1)]
-
-
-def _text_columns(texts: Sequence[str], model: Model, encoder: TextEncoder, runtime: Runtime) -> Columns:
-    """Each distinct sentence is tokenised once, and encoded once if the encoder is frozen."""
-    rewritten = {text: model.head.rewrite(text) for text in dict.fromkeys(texts)}
-    sentences = sorted(set(rewritten.values()), key=lambda sentence: (len(sentence), sentence))
-    tokens = {name: Ragged.of(items, runtime) for name, items in encoder.tokenize(sentences).items()}
-    if model.tunes_text:
-        columns = {f"tokens.{name}": column for name, column in tokens.items()}
-    else:
-        columns = _encode(encoder, tokens, len(sentences), runtime)
-    columns |= {f"extras.{name}": Ragged.of(x, runtime) for name, x in model.head.annotate(sentences).items()}
-    place = {sentence: index for index, sentence in enumerate(sentences)}
-    index = np.array([place[rewritten[text]] for text in texts])
-    return {name: column.view(index) for name, column in columns.items()}
-
-
-@torch.no_grad()
-def _encode(encoder: TextEncoder, tokens: Columns, count: int, runtime: Runtime) -> Columns:
-    encoder.eval()
-    words, sentences = RaggedBuilder(runtime), RaggedBuilder(runtime)
-    for index in progress(chunks(np.arange(count), ENCODE_BATCH), "Encoding sentences", "batch"):
-        text = encoder({name: column.stage(index)()[0] for name, column in tokens.items()})
-        lengths = text.mask.sum(1).tolist()
-        for vectors, length, whole in zip(text.words.cpu(), lengths, text.sentence.cpu(), strict=True):
-            words.append(vectors[:length].half())
-            sentences.append(whole[None].half())
-    return {"words": words.finish(), "sentence": sentences.finish()}
-
-
-def chunks(order: np.ndarray, size: int) -> list[np.ndarray]:
-    return [order[start : start + size] for start in range(0, len(order), size)]

@@ -1,78 +1,115 @@
-"""Reads the file in which pre-training leaves a video encoder."""
+"""Features that pass through a pre-trained video encoder."""
 
-import json
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import torch
-from safetensors import SafetensorError, safe_open
 from torch import Tensor
 
-from vtgbench.api import Backbone, Clips, Head, Inputs, Pretraining, UserError, Video
+from vtgbench.api import Backbone, Choice, Clips, Head, Inputs, Pretraining, UserError, Video
+from vtgbench.api.digests import digest, file_digest
 from vtgbench.configs.settings import FeatureSettings
+from vtgbench.harness.data.feature_cache import FeatureCache
 from vtgbench.harness.data.feature_table import Scaler, prepare_rows
+from vtgbench.harness.data.features import Reader, Source
+from vtgbench.harness.identity import label
+from vtgbench.harness.model.files import read_tensors
 from vtgbench.harness.model.module import group
 from vtgbench.harness.runtime import Runtime
-from vtgbench.harness.train.learner import MODEL_FILE, MODEL_FORMAT
-
-
-@dataclass(frozen=True)
-class Encoder:
-    head: Head
-    scaler: Scaler
-    record: dict[str, Any]
-    device: torch.device
-
-    @torch.no_grad()
-    def clips(self, backbone: Backbone, base: Clips, video: Video) -> Clips:
-        if (found := base.values.shape[1]) != (wanted := self.head.inputs.video_dim):
-            raise UserError(f"The encoder was pre-trained on features of {wanted} dimensions, and these have {found}.")
-        rows = prepare_rows(base, video, self.scaler, FeatureSettings())
-        values = backbone.transform(self.head, rows.to(self.device).float())
-        return Clips.evenly(values.half().cpu().numpy(), video.duration)
-
-
-def find_encoder(name: str) -> Path:
-    """A file, or OWNER/REPOSITORY on the Hugging Face Hub, with the file's name after it if that is not the usual."""
-    if (path := Path(name).expanduser()).is_file():
-        return path
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
-
-    parts = name.split("/")
-    repository, file = "/".join(parts[:2]), "/".join(parts[2:]) or MODEL_FILE
-    try:
-        if path.is_absolute() or Path(parts[0]).exists():
-            raise FileNotFoundError(name)
-        cached = try_to_load_from_cache(repository, file)
-        return Path(cached if isinstance(cached, str) else hf_hub_download(repository, file))
-    except Exception as error:
-        raise UserError(
-            f"The weights '{name}' are neither a file nor to be had from huggingface.co ({type(error).__name__}). "
-            "Name a file that `vtgbench pretrain` wrote, or OWNER/REPOSITORY[/FILE]."
-        ) from error
+from vtgbench.registry.sources import source_digest
 
 
 def read_encoder(path: Path, *groups: str) -> tuple[dict[str, Any], dict[str, Tensor]]:
-    """The metadata, and the tensors of the named groups."""
-    try:
-        with safe_open(path, "pt") as file:
-            metadata = {key: json.loads(value) for key, value in (file.metadata() or {}).items()}
-            tensors = {name: file.get_tensor(name) for name in file.keys() if name.partition(".")[0] in groups}  # noqa: SIM118
-        if metadata["format"] > MODEL_FORMAT:
-            raise UserError(f"{path} is from a newer vtgbench. Upgrade to read it.")
-        metadata["record"]["architecture"]
-    except (SafetensorError, OSError, ValueError, KeyError, TypeError):
-        raise UserError(
-            f"{path} is damaged, or is no encoder that vtgbench pre-trained. Get it again; if it is in the cache, "
-            "delete it to pre-train again."
-        ) from None
+    """Return the metadata of a file that pre-training wrote, and the tensors of the named groups."""
+    metadata, tensors = read_tensors(path, *groups)
+    if "architecture" not in (metadata.get("record") or {}):
+        raise UserError(f"{path} is no encoder that vtgbench pre-trained. Name a file that `vtgbench pretrain` wrote.")
     return metadata, tensors
 
 
-def load_encoder(path: Path, plan: Pretraining, runtime: Runtime) -> Encoder:
-    metadata, tensors = read_encoder(path, "head", "scaler")
-    head = plan.head(Inputs(**metadata["inputs"]), metadata["record"]["architecture"])
-    head.load_state_dict(group(tensors, "head"))
-    scaler = Scaler(metadata["record"]["scale"], tensors["scaler.mean"].numpy(), tensors["scaler.std"].numpy())
-    return Encoder(head.to(runtime.device).eval(), scaler, metadata["record"], runtime.device)
+@dataclass(eq=False)
+class Encoded(Source):
+    """The features of `base`, through the encoder in the file `path`."""
+
+    choice: Choice
+    backbone: Backbone
+    base: Source
+    runtime: Runtime
+    path: Path
+    corpus_label: str
+
+    def __post_init__(self) -> None:
+        self.label = self.detail = label(self.choice, self.base.detail, f"pre-trained on {self.corpus_label}")
+
+    @property
+    def pretraining(self) -> Pretraining:
+        """The backbone's description of its pre-training."""
+        pretraining = self.backbone.pretraining()
+        assert pretraining is not None
+        return pretraining
+
+    @property
+    def root(self) -> Reader:
+        return self.base.root
+
+    @property
+    def corpus_videos(self) -> list[Video]:
+        return self.base.corpus_videos
+
+    @cached_property
+    def digest(self) -> str:
+        return self._with(file_digest(self.path), self.base.digest)
+
+    @cached_property
+    def stored_as(self) -> str:
+        """It names the weights themselves, since pre-training again on a GPU gives others under the same settings."""
+        return self._with(file_digest(self.path), self.base.stored_as)
+
+    def _with(self, encoder: str, base: str) -> str:
+        afterwards = {key: self.choice.options.get(key) for key in self.pretraining.afterwards}
+        return digest([encoder, base, self.backbone.version, source_digest(type(self.backbone)), afterwards])
+
+    @cached_property
+    def cache(self) -> FeatureCache:
+        return FeatureCache(self.stored_as)
+
+    def key(self, video: Video) -> str:
+        return digest([self.base.key(video), video.duration])
+
+    def prepare(self) -> dict[str, Any] | None:
+        self.base.prepare()
+        return read_encoder(self.path, "none")[0]["record"] | {"file": str(self.path.absolute())}
+
+    @cached_property
+    def _network(self) -> tuple[Head, Scaler]:
+        metadata, tensors = read_encoder(self.path, "head", "scaler")
+        head = self.pretraining.head(Inputs(**metadata["inputs"]), metadata["record"]["architecture"])
+        try:
+            head.load_state_dict(group(tensors, "head"))
+        except RuntimeError as error:
+            reason = str(error).splitlines()[-1].strip()
+            raise UserError(f"{self.path} does not fit the code of backbone={self.choice.name}: {reason}") from None
+        scaler = Scaler.from_tensors(metadata["record"]["scale"], group(tensors, "scaler"))
+        return head.to(self.runtime.device).eval(), scaler
+
+    def compute(self, video: Video) -> Clips:
+        return self._encode(self.base.clips(video), video)
+
+    def transform(self, clips: Clips, video: Video) -> Clips:
+        return self._encode(self.base.transform(clips, video), video)
+
+    @torch.no_grad()
+    def _encode(self, clips: Clips, video: Video) -> Clips:
+        head, scaler = self._network
+        if (found := clips.values.shape[1]) != (wanted := head.inputs.video_dim):
+            raise UserError(f"The encoder was pre-trained on features of {wanted} dimensions, and these have {found}.")
+        rows = prepare_rows(clips, video, scaler, FeatureSettings())
+        values = self.backbone.transform(head, rows.to(self.runtime.device).float())
+        return Clips.evenly(values.half().cpu().numpy(), video.duration)
+
+
+def encoders_of(source: Source | None) -> list[Encoded]:
+    """Return a source's pre-trained encoders, from the top down."""
+    return [source, *encoders_of(source.base)] if isinstance(source, Encoded) else []

@@ -1,4 +1,4 @@
-"""The batches of each epoch, as the loop takes them."""
+"""The batches of each epoch, as the trainer takes them."""
 
 from collections.abc import Iterator, Sequence
 from typing import Protocol
@@ -6,31 +6,38 @@ from typing import Protocol
 import numpy as np
 
 from vtgbench.api import Training, UserError
-from vtgbench.harness.model.dataset import TensorDataset, chunks
+from vtgbench.harness import ranks
+from vtgbench.harness.data.ragged import chunks
+from vtgbench.harness.model.dataset import TensorDataset
 from vtgbench.harness.model.module import Tensors
 
 
 class BatchSource(Protocol):
+    """Where a trainer's batches come from."""
+
     counts: list[int]  # the steps of each epoch
     replayable: bool  # its batches come in few enough shapes for graphs
 
-    def batches(self, epoch: int, rng: np.random.Generator, bucketed: bool) -> Iterator[Tensors]: ...
+    def batches(self, epoch: int, rng: np.random.Generator, bucketed: bool) -> Iterator[Tensors]:
+        """Yield an epoch's batches. `bucketed` pads them to few distinct shapes."""
 
 
-class Resident:
-    """Examples that are all in one feed. `epochs` holds, for each epoch, the places of its own."""
+class ResidentBatches:
+    """Shuffled batches of examples that are all in one dataset. Each of torchrun's processes takes a slice of each."""
 
-    replayable = True
-
-    def __init__(self, feed: TensorDataset, epochs: Sequence[np.ndarray], settings: Training) -> None:
-        self.feed, self.epochs, self.settings = feed, epochs, settings
+    def __init__(self, dataset: TensorDataset, epochs: Sequence[np.ndarray], settings: Training) -> None:
+        """`epochs` holds the places of each epoch's examples."""
+        self.dataset, self.epochs, self.settings = dataset, epochs, settings
+        self.replayable = ranks.world_size() == 1
         self.counts = [len(self._cut(examples)) for examples in epochs]
         if not all(self.counts):
             raise UserError(f"There are too few examples for one batch of {settings.batch_size}. Lower it.")
 
     def _cut(self, examples: np.ndarray) -> list[np.ndarray]:
-        size = self.settings.batch_size
-        return chunks(examples[: len(examples) // size * size] if self.settings.drop_last else examples, size)
+        size, processes = self.settings.batch_size, ranks.world_size()
+        unit = size if self.settings.drop_last else processes
+        return [batch[ranks.rank() :: processes] for batch in chunks(examples[: len(examples) // unit * unit], size)]
 
     def batches(self, epoch: int, rng: np.random.Generator, bucketed: bool) -> Iterator[Tensors]:
-        return self.feed.batches(self._cut(rng.permutation(self.epochs[epoch])), bucketed=bucketed)
+        """Yield an epoch's batches."""
+        return self.dataset.batches(self._cut(rng.permutation(self.epochs[epoch])), bucketed=bucketed)

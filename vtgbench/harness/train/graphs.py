@@ -28,13 +28,14 @@ class Cuda:
         self.generator = torch.cuda.default_generators[torch.cuda.current_device()]
 
     def call(self, work: Callable[[], None]) -> None:
-        """On the capturing stream, so that libraries set up their workspaces for it beforehand."""
+        """Run the work on the capturing stream, so that libraries set up their workspaces for it beforehand."""
         self.stream.wait_stream(torch.cuda.current_stream())
         with torch.cuda.stream(self.stream):
             work()
         torch.cuda.current_stream().wait_stream(self.stream)
 
     def capture(self, work: Callable[[], None]) -> Callable[[], None]:
+        """Record the work as a graph, and return the function that replays it."""
         graph, usual, random_state = torch.cuda.CUDAGraph(), torch.cuda.current_stream(), self.generator.clone_state()
         try:
             with torch.cuda.graph(graph, self.pool, self.stream, capture_error_mode="thread_local"):
@@ -89,7 +90,7 @@ class CUDAGraphStep:
         self.usable = False
 
     def _repeats(self, replay: Callable[[], None], direct: Callable[[], None]) -> bool:
-        """Tries both, and leaves the state as it was."""
+        """Return whether both make the same change. It tries them, and leaves the state as it was."""
         groups, random_state = self.step.state(), self.gpu.generator.get_state()
         before = [[tensor.to("cpu", copy=True) for tensor in group] for group in groups]
 
@@ -126,5 +127,5 @@ def check_no_host_reads(model: Model, tensors: Tensors) -> None:
     except (RuntimeError, TypeError) as error:
         raise UserError(
             f"{type(model.head).__name__} and its text encoder declare graph_safe, but their step needs the "
-            f"values of tensors: {str(error).splitlines()[0]}. Mend that, or use train.graph=false."
+            f"values of tensors: {str(error).splitlines()[0]}. Remove that read, or use train.graph=false."
         ) from error

@@ -13,7 +13,7 @@ SETTLED_STEP = 1e7  # Adam's own bias corrections are exactly 1 this late
 
 
 def schedule(settings: Training, step: int, steps: int) -> float:
-    """The factor on the learning rate for update number `step`, counted from 0."""
+    """Return the factor on the learning rate for update number `step`, counted from 0."""
     warmup = int(settings.warmup * steps) + settings.warmup_steps
     if step < warmup:
         return (step + 1) / warmup
@@ -24,8 +24,9 @@ def schedule(settings: Training, step: int, steps: int) -> float:
 
 
 class Optimiser:
-    """`adamw-legacy` is the Adam of older transformers and fairseq, which most of this field trained with.
+    """Clips the gradients and updates one phase's parameters.
 
+    `adamw-legacy` is the Adam of older transformers and fairseq, which most of this field trained with.
     It adds eps before the bias correction, and decays after the update. PyTorch's fused kernel gives exactly
     that when its own correction is switched off and ours is folded into the learning rate.
     """
@@ -66,7 +67,7 @@ class Optimiser:
         return {"step": step, "exp_avg": torch.zeros_like(p), "exp_avg_sq": torch.zeros_like(p)}
 
     def set_step(self, step: int, steps: int) -> None:
-        """Runs on the host before each update, outside any graph."""
+        """Set the learning rates for an update. This runs on the host, outside any graph."""
         factor, (first, second) = schedule(self.settings, step, steps), self.settings.betas
         correction = math.sqrt(1 - second ** (step + 1)) / (1 - first ** (step + 1)) if self.legacy else 1
         for group, rate, shrink in zip(self.groups, self.rates, self.shrinks, strict=True):
@@ -75,6 +76,7 @@ class Optimiser:
             shrink.fill_(1 - lr * self._decay(group))
 
     def update(self, loss: Tensor) -> None:
+        """Make one update from a loss."""
         loss.backward(inputs=self.parameters)
         if self.settings.clip_norm is not None:
             nn.utils.clip_grad_norm_(self.parameters, self.settings.clip_norm, foreach=True)
@@ -87,9 +89,11 @@ class Optimiser:
         self.inner.zero_grad()
 
     def state(self) -> list[dict[str, Any]]:
+        """Return each parameter's optimiser state."""
         return [self.inner.state[p] for p in self.parameters]
 
     def restore(self, saved: Sequence[dict[str, Tensor]]) -> None:
+        """Copy a saved `state` into the live tensors."""
         for live, stored in zip(self.state(), saved, strict=True):
             for name, tensor in live.items():
                 tensor.copy_(stored[name])

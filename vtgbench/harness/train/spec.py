@@ -1,219 +1,249 @@
-"""Turns a cell's settings into a plan: what is trained on what, and the digests that name the outcome."""
+"""Turns a run's settings into its specification: what is trained on what, and the digest that names the model."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
-from vtgbench.api import Choice, Dataset, ExternalHead, Head, Supervision, TextEncoder, UserError
+from vtgbench.api import Dataset, ExternalHead, Head, Supervision, TextEncoder, UserError
 from vtgbench.api.digests import digest
 from vtgbench.api.files import data_folder
 from vtgbench.configs.resolve import RunConfig
-from vtgbench.configs.schema import plain
 from vtgbench.configs.settings import Settings
-from vtgbench.errors import Problems
-from vtgbench.formats.results import RESULT_FILE
-from vtgbench.harness.data.features import Source
+from vtgbench.errors import Problems, unknown
+from vtgbench.formats.models import MODEL_FILE
+from vtgbench.formats.results import Overlap
+from vtgbench.harness.data import loading
+from vtgbench.harness.data.audit import audit
+from vtgbench.harness.data.features import Reader, Source, VideoInfo
 from vtgbench.harness.data.plugin_cache import TRIAL_INPUTS, PluginCache
-from vtgbench.harness.data.splits import DataSplits, check_no_leak, divide
-from vtgbench.harness.identity import describe, identify, label, safe_name
+from vtgbench.harness.data.protocol import DataSplits, count_overlap, divide, leaks, separate, training_split
+from vtgbench.harness.data.splits import Split, videos_of
+from vtgbench.harness.identity import PROCEDURE, describe, identify, label, safe_name
+from vtgbench.harness.model.stored_settings import training_choice
 from vtgbench.harness.runtime import Runtime
-from vtgbench.harness.train.learner import ModelFactory
-from vtgbench.harness.train.pretraining import Pretrained
-from vtgbench.harness.train.pretraining_setup import source_for
+from vtgbench.harness.train.factory import ModelFactory
+from vtgbench.harness.train.pretraining_setup import PretrainingSetup, check_pretraining
 from vtgbench.harness.train.weights import IMPORTED, adopt, check_weights
 from vtgbench.io.cache import cache_folder
-
-PROCEDURE = 1  # raise it when a change to the harness makes the same settings give another result
 
 
 @dataclass(frozen=True)
 class RunSpec:
-    cell: RunConfig[Settings]
+    """One run, with its files found and its splits divided."""
+
+    config: RunConfig[Settings]
     plugins: PluginCache
     runtime: Runtime
-    dataset: Dataset
-    division: DataSplits
+    data: DataSplits
+    whole_train: Split  # before any of it was held out
+    overlap: list[Overlap]
     source: Source | None  # None where the head does not look at the video
-    head: Head  # for looking at, like the encoder; training builds its own
+    head: Head  # only for looking at, like the encoder; training builds its own
     encoder: TextEncoder | None
-    baseline: Head | None
 
     @property
     def settings(self) -> Settings:
-        return self.cell.settings
+        """The run's settings."""
+        return self.config.settings
 
-    @cached_property
-    def trained(self) -> bool:
-        return bool(self.head.phases() and self.settings.train.epochs)
+    @property
+    def dataset(self) -> Dataset:
+        """The run's dataset."""
+        return self.plugins.plugin(self.settings.data)
 
     @property
     def external(self) -> bool:
+        """Whether the head trains in another program."""
         return isinstance(self.head, ExternalHead)
 
     @cached_property
-    def code(self) -> dict[str, Any] | None:
-        """The state of the code of a head that trains elsewhere, when the run was planned."""
-        return self.current_code()
+    def trains(self) -> bool:
+        """Whether the run makes gradient steps here."""
+        return bool(self.head.phases() and self.settings.train.epochs)
 
-    def current_code(self) -> dict[str, Any] | None:
-        outputs = [self.settings.out, cache_folder(), data_folder()]
-        return self.head.code(outputs) if isinstance(self.head, ExternalHead) else None
+    @property
+    def selection(self) -> Split | None:
+        """The split on which a checkpoint is really chosen."""
+        return self.data.selection if self.trains or self.external else None
 
     @property
     def supervision(self) -> Supervision:
-        """That of the most supervised part."""
-        selects = (self.trained or self.external) and self.settings.train.select == "val"
+        """The supervision of the most supervised part. Choosing a checkpoint reads timestamps, on any split."""
         tainted = self.head.uses_timestamps or (self.source and self.source.uses_timestamps)
-        return "full" if selects or tainted else self.head.supervision
+        return "full" if self.selection or tainted else self.head.supervision
 
-    def factory(self, head: Choice, uses_text: bool) -> ModelFactory:
+    @cached_property
+    def external_code(self) -> dict[str, Any] | None:
+        """The state of an external head's code when the run was planned."""
+        return self.current_external_code()
+
+    def current_external_code(self) -> dict[str, Any] | None:
+        """Return the state of an external head's code now."""
+        outputs = [self.settings.out, cache_folder(), data_folder()]
+        return self.head.code(outputs) if isinstance(self.head, ExternalHead) else None
+
+    @cached_property
+    def factory(self) -> ModelFactory:
+        """How to make the model and train it."""
         settings, build = self.settings, self.plugins.catalog.build
-        weights = settings.weights if head is settings.head else None
         return ModelFactory(
-            partial(build, head),
-            partial(build, settings.text) if uses_text else None,
-            settings.train,
-            settings.seed,
-            settings.features.max_rows,
-            self.dataset.detections,
-            partial(adopt, weights),
+            head=partial(build, training_choice(settings.head, type(self.head))),
+            encoder=None if self.encoder is None else partial(build, settings.text),
+            training=settings.train,
+            seed=settings.seed,
+            max_rows=settings.features.max_rows,
+            detections=self.dataset.detections,
+            initialise=partial(adopt, settings.weights),
+            text_identity=None if self.encoder is None else identify(settings.text, self.encoder),
         )
 
     @cached_property
-    def digests(self) -> dict[str, str | None]:
-        """`variant` is shared by the seeds of one configuration."""
-        settings = self.settings
-        features = self.source.digest_of(self.division.videos) if self.source else None
-        variant = digest(
+    def variant(self) -> str:
+        """A hash of all that decides the model's weights, but for the seed."""
+        settings, source = self.settings, self.source
+        splits = [self.data.train, *filter(None, [self.selection])]
+        splits += self.data.tests if self.external else []  # it predicts as it trains
+        features = source and [source.digest, source.root.keys(videos_of(splits)), describe(settings.features)]
+        return digest(
             {
                 "procedure": PROCEDURE,
-                "protocol": settings.protocol,
-                "variant": settings.variant,
-                "data": [settings.data.name, self.division.digest],
-                "features": features and [features, describe(settings.features)],
-                "head": identify(settings.head, self.head) | ({"code": self.code} if self.external else {}),
+                "data": [settings.data.name, [(split.name, split.role, split.digest) for split in splits]],
+                "features": features,
+                "head": [identify(settings.head, self.head, self.head.decoding_settings), self.external_code],
                 "text": None if self.encoder is None else identify(settings.text, self.encoder),
                 "weights": describe(settings.weights),
-                "train": describe(settings.train) if self.trained else None,
-                "predict": None if self.external else describe(settings.predict),
+                "train": describe(settings.train) if self.trains else None,
             }
         )
-        run = digest([variant, settings.seed, settings.backbone.name])
-        baseline = None if self.baseline is None else identify(settings.baseline, self.baseline)
-        score = digest([run, describe(settings.score), baseline])
-        return {"features": features, "variant": variant, "run": run, "score": score}
+
+    @property
+    def digest(self) -> str:
+        """The hash that names the model."""
+        return digest([self.variant, self.settings.seed, self.settings.backbone.name])
 
     @property
     def folder(self) -> Path:
+        """The model's folder."""
         settings = self.settings
-        parts = [settings.backbone.name, settings.head.name, f"seed{settings.seed}", str(self.digests["run"])[:12]]
+        parts = [settings.backbone.name, settings.head.name, f"seed{settings.seed}", self.digest[:12]]
         return settings.out / safe_name(str(settings.data.name)) / safe_name("_".join(filter(None, parts)))
 
     @property
-    def finished(self) -> bool:
-        return (self.folder / RESULT_FILE).exists()
-
-    @property
-    def title(self) -> str:
-        return " / ".join(filter(None, [*self.labels.values(), self.settings.variant]))
-
-    @property
-    def shared_work(self) -> str | None:
-        """Names the pre-training that this run needs and the cache lacks."""
-        source = self.source
-        return source.model_digest if isinstance(source, Pretrained) and not source.path.exists() else None
+    def is_trained(self) -> bool:
+        """Whether the folder holds the finished model."""
+        return (self.folder / MODEL_FILE).exists()
 
     @property
     def labels(self) -> dict[str, str]:
-        """Empty for a part that the head does without."""
+        """How tables name each part. One that the head does without is empty."""
         settings, text = self.settings, "" if self.encoder is None else self.encoder.detail()
-        if self.external and "frozen" not in text:
-            text = ", ".join(filter(None, [text, "frozen"]))
+        frozen = "frozen" if self.external and "frozen" not in text else ""
         return {
             "data": label(settings.data, self.dataset.detail()),
             "backbone": self.source.label if self.source else "",
-            "head": label(
-                settings.head, ", ".join(filter(None, [self.head.detail(), IMPORTED if settings.weights else ""]))
-            ),
-            "text": "" if self.encoder is None else label(settings.text, text),
+            "head": label(settings.head, self.head.detail(), IMPORTED if settings.weights else ""),
+            "text": "" if self.encoder is None else label(settings.text, text, frozen),
         }
 
     @property
-    def overrides(self) -> dict[str, Any]:
-        """The user's settings that bear on this run, less those that its labels already show."""
-        idle = ["score."]
-        idle += [] if self.source else ["backbone.", "features."]
-        idle += ["text."] if self.encoder is None else []
-        idle += ["predict."] if self.external else []
-        return {
-            key: plain(value)
-            for key, value in self.cell.overrides.items()
-            if not key.startswith(tuple(idle))
-            and (self.trained or not key.startswith("train.") or key == "train.select")
-            and key.rpartition(".")[2] not in ("base", "corpus", "label")
-            and not any(isinstance(x, Path) for x in (value if isinstance(value, tuple | list) else [value]))
-        }
+    def title(self) -> str:
+        """How the log names the run."""
+        return " / ".join(filter(None, [*self.labels.values(), self.settings.variant]))
 
 
-def make_spec(cell: RunConfig[Settings], plugins: PluginCache) -> RunSpec:
-    """Raises with everything that is missing, not only the first thing."""
-    settings, problems = cell.settings, Problems()
-    kind = plugins.catalog.load("head", str(settings.head.name))
+def make_spec(config: RunConfig[Settings], plugins: PluginCache) -> RunSpec:
+    """Find and check all that a run needs. The error names everything that is missing, not only the first thing."""
+    runtime, head, encoder, reader, splits = _gather(config.settings, plugins)
+    settings, dataset = config.settings, plugins.plugin(config.settings.data)
+    head.check_setting(dataset, plugins.plugin(settings.backbone) if reader else None, encoder)
+    _check_task(settings, head, splits[0])
+    check_weights(settings, head)
+    if settings.weights:
+        loading.check_checkpoint_data(settings.data, dataset, settings.overlap)
+    only_evaluates = settings.weights is not None and not settings.train.epochs
+    # The default went by the head's class, and this instance may not read timestamps.
+    weaker_than_its_class = type(head).supervision == "full" and head.supervision != "full"
+    if only_evaluates or (weaker_than_its_class and settings.train.select == "val"):
+        settings = replace(settings, train=replace(settings.train, select="last"))
+        config = replace(config, settings=settings, values=config.values | {"train.select": "last"})
+
+    reader = reader if head.uses_video else None
+    needs_training = not only_evaluates or settings.features.scale == "standard"
+    key = (settings.data, settings.queries, settings.missing, settings.overlap, settings.train.select, needs_training)
+    divided = partial(_divided, splits, reader, settings, dataset, needs_training)
+    data, whole_train, overlap = plugins.once(("divided", key, settings.backbone, head.uses_video), divided)
+    source = None
+    if reader is not None:
+        limits = (settings.features.max_rows, head.pooled_rows)
+        plugins.once(
+            ("resolution", key, reader.choice, limits), lambda: loading.check_resolution(data.tests, reader, *limits)
+        )
+        source = PretrainingSetup(plugins, runtime, settings.data, data, settings.missing).source(settings.backbone)
+    return RunSpec(config, plugins, runtime, data, whole_train, overlap, source, head, encoder)
+
+
+def _gather(
+    settings: Settings, plugins: PluginCache
+) -> tuple[Runtime, Head, TextEncoder | None, Reader | None, list[Split]]:
+    problems, kind = Problems(), plugins.catalog.load("head", str(settings.head.name))
     assert issubclass(kind, Head)
-    head = splits = root = encoder = baseline = None
+    head = splits = reader = encoder = None
     with problems.caught():
         runtime = Runtime.choose(settings.device, settings.memory_gb)
     with problems.caught():
         head = plugins.plugin(settings.head, TRIAL_INPUTS)
     with problems.caught():
         splits = [split.keeping(settings.queries) for split in plugins.splits(settings.data)]
-        if settings.overlap == "error":
-            check_no_leak(splits)
     with problems.caught():
         if settings.backbone.name is not None:
-            root = plugins.reader(settings.backbone)
+            reader = plugins.reader(settings.backbone)
         elif kind.uses_video:
             names = "|".join(plugins.catalog.names("backbone"))
             raise UserError(f"head={settings.head.name} needs a backbone: backbone={names}.")
     with problems.caught():
         if settings.backbone.name is not None and kind.uses_video:
-            plugins.check_pretraining(settings.backbone)
+            check_pretraining(plugins, settings.backbone)
     with problems.caught():
         uses_text = kind.uses_text and not issubclass(kind, ExternalHead) if head is None else head.uses_text
         encoder = plugins.plugin(settings.text) if uses_text else None
     with problems.caught():
-        baseline = _baseline(settings.baseline, plugins)
-    if splits is not None and settings.backbone.name is not None:
-        with problems.caught():
-            if reader := root or plugins.video_reader(settings.backbone):
-                splits = plugins.with_features(settings.data, splits, reader, settings.missing)
+        if splits is not None and settings.backbone.name is not None:
+            files = plugins.reader(settings.backbone, check=False)
+            if reader or files.backbone.extracts:
+                splits = loading.with_features(plugins, settings.data, splits, files, settings.missing)
     problems.check()
     assert splits is not None and head is not None
-    if "mAP" in settings.train.select_by and not plugins.plugin(settings.data).measures.mean_ap:
-        raise UserError(f"{settings.data.name} is not scored by mAP, so train.select_by cannot name it.")
-    backbone = plugins.plugin(settings.backbone) if root else None
-    head.check_setting(plugins.plugin(settings.data), backbone, encoder)
-    check_weights(settings, head)
-    if head.supervision != kind.supervision == "full" and settings.train.select == "val":
-        cell = _selecting_last(cell)  # the default went by the class, and choosing a checkpoint reads timestamps
-    evaluates = settings.weights is not None and not settings.train.epochs
-    if evaluates:
-        cell = _selecting_last(cell)
-    division = divide(splits, cell.settings.train.select, not evaluates or settings.features.scale == "standard")
-    source = source_for(plugins, settings.backbone, settings, division, runtime) if kind.uses_video else None
-    return RunSpec(cell, plugins, runtime, plugins.plugin(settings.data), division, source, head, encoder, baseline)
+    return runtime, head, encoder, reader, splits
 
 
-def _selecting_last(cell: RunConfig[Settings]) -> RunConfig[Settings]:
-    settings = replace(cell.settings, train=replace(cell.settings.train, select="last"))
-    return replace(cell, settings=settings, values=cell.values | {"train.select": "last"})
+def _check_task(settings: Settings, head: Head, split: Split) -> None:
+    task, data = split.task, settings.data.name
+    if head.task_name != task.name:
+        raise UserError(
+            f"head={settings.head.name} is made for {head.task_name}, and {data} is a dataset of {task.name}."
+        )
+    if odd := [name for name in settings.train.select_by if name not in task.columns]:
+        raise UserError(
+            f"train.select_by must name what {data} is scored by. {unknown('metric', odd[0], task.columns)}"
+        )
 
 
-def _baseline(choice: Choice, plugins: PluginCache) -> Head | None:
-    if choice.name in choice.keywords:
-        return None
-    head: Head = plugins.plugin(choice, TRIAL_INPUTS)
-    if head.uses_video or head.uses_text or head.phases():
-        raise UserError(f"baseline={choice.name} is not blind. Name a head that needs no training, or 'none'.")
-    return head
+def _divided(
+    splits: list[Split], reader: Reader | None, settings: Settings, dataset: Dataset, needs_training: bool
+) -> tuple[DataSplits, Split, list[Overlap]]:
+    """Apply the rules against leaks, divide the splits, and count the overlap that is left or was left out."""
+    if reader is not None:
+        if not all(isinstance(info, VideoInfo) for info in reader.scan(videos_of(splits)).values()):
+            audit(reader, videos_of(splits), settings.features.check_length)  # names these, and all else that is wrong
+        splits = loading.with_contents(splits, reader)
+    splits = [split for split in splits if split.role != "val" or settings.train.select == "val"]
+    overlap: list[Overlap] = []
+    if settings.overlap == "skip":
+        splits, overlap = separate(splits)
+    elif settings.overlap == "error" and (found := leaks(splits)) and not loading.is_published(dataset):
+        found.check()
+    data = divide(splits, settings.train.select, needs_training)
+    validation = [split for split in data.fitted if split.role == "val"]
+    overlap += count_overlap([*validation, *data.tests], {"training": data.seen["training"]})
+    return data, training_split(splits), overlap

@@ -14,17 +14,22 @@ from vtgbench.harness.train.optimiser import Optimiser
 
 
 class PhaseLoss(nn.Module):
-    """A module, because DDP averages the gradients of what passes through a module's `forward`."""
+    """One phase's loss. It is a module because DDP averages the gradients of what passes through `forward`."""
 
     def __init__(self, model: Model, phase: Phase) -> None:
         super().__init__()
         self.model, self.phase = model, phase
 
     def forward(self, tensors: Tensors, target: Target, autocast: torch.autocast) -> dict[str, Tensor]:
-        return loss_terms(self.model, self.phase, tensors, target, autocast)
+        with autocast:
+            loss = self.phase.loss(self.model.batch(tensors), target)
+        terms = loss if isinstance(loss, dict) else {"loss": loss}
+        return {f"{self.phase.name} {name}".strip(): term.float().reshape(()) for name, term in terms.items()}
 
 
 class Step:
+    """Updates a model on one batch, once for each of its head's phases."""
+
     def __init__(self, model: Model, settings: Training, runtime: Runtime) -> None:
         self.model, self.settings, self.runtime = model, settings, runtime
         self.phases = model.head.phases()
@@ -52,13 +57,14 @@ class Step:
         ]
 
     def state(self) -> list[list[Tensor]]:
-        """All that a step changes: the weights, the optimisers' state by kind, and the sums of the losses."""
+        """Return all that a step changes: the weights, the optimisers' state by kind, and the sums of the losses."""
         weights = [tensor.detach() for tensor in (*self.model.parameters(), *self.model.buffers())]
         stored = [item for optimiser in self.optimisers for state in optimiser.state() for item in state.items()]
         by_kind = [[tensor for name, tensor in stored if name == kind] for kind in dict(stored)]
         return [weights, *by_kind, list(self.sums.values())]
 
     def begin_epoch(self, epoch: int) -> None:
+        """Tell the losses the epoch, and start their sums anew."""
         self.model.train()
         self.epoch.fill_(epoch)
         self.progress.fill_(epoch / self.settings.epochs)
@@ -77,13 +83,5 @@ class Step:
 
 
 def target_of(tensors: Tensors, epoch: Tensor, progress: Tensor) -> Target:
+    """Return a batch's labels as a loss gets them."""
     return Target(epoch, progress, tensors.get("windows"), tensors.get("windows_mask"), tensors.get("saliency"))
-
-
-def loss_terms(
-    model: Model, phase: Phase, tensors: Tensors, target: Target, autocast: torch.autocast
-) -> dict[str, Tensor]:
-    with autocast:
-        loss = phase.loss(model.batch(tensors), target)
-    terms = loss if isinstance(loss, dict) else {"loss": loss}
-    return {f"{phase.name} {name}".strip(): term.float().reshape(()) for name, term in terms.items()}

@@ -11,6 +11,7 @@ IMPORTED = "imported weights, possibly selected on test"
 
 
 def check_weights(settings: Settings, head: Head) -> None:
+    """Raise a `UserError` if `weights=` is needed and absent, or cannot be used."""
     if settings.weights is None:
         if head.phases() and not settings.train.epochs:
             raise UserError("train.epochs=0 would score random weights. Name a checkpoint with weights=FILE.")
@@ -23,6 +24,7 @@ def check_weights(settings: Settings, head: Head) -> None:
 
 
 def adopt(path: Path | None, model: Model) -> None:
+    """Give the model the checkpoint's weights, if there is one."""
     if path is None:
         return
     weights = read_checkpoint(path)

@@ -7,8 +7,7 @@ from pathlib import Path
 from typing import ClassVar
 
 from vtgbench.api import Dataset, Query, UserError, Video
-from vtgbench.io.fields import bare_name
-from vtgbench.io.ids import VIDEO_SUFFIXES, bare_id
+from vtgbench.io.ids import VIDEO_SUFFIXES, bare_id, bare_name
 from vtgbench.plugins.datasets.annotations import Annotation, read_annotations, read_durations
 
 DURATION_SLACK = 0.01

@@ -14,7 +14,8 @@ from typing import Any, Literal, TextIO
 from vtgbench.api import UserError
 from vtgbench.api.files import open_text, read_text
 from vtgbench.io.documents import list_of, reading
-from vtgbench.io.tables import COLUMNS, read_table
+from vtgbench.io.fields import COLUMNS
+from vtgbench.io.tables import read_table
 from vtgbench.io.times import seconds
 
 Line = tuple[float, float, str]  # start, end, text

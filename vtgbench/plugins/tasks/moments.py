@@ -67,6 +67,13 @@ class Moments(Task):
             for windows, by_row, count, end in zip(spans, saliency, rows, shown[:, 1], strict=True)
         ]
 
+    def to_json(self, answer: Answer) -> dict[str, Any]:
+        saliency = {} if answer.saliency is None else {"pred_saliency_scores": answer.saliency}
+        return {"pred_relevant_windows": answer.windows, **saliency}
+
+    def from_json(self, fields: Mapping[str, Any]) -> Answer:
+        return Answer(fields["pred_relevant_windows"], fields.get("pred_saliency_scores"))
+
     def figures(
         self, queries: Sequence[Query], videos: Mapping[str, Video], answers: Sequence[Answer], rules: Rules
     ) -> Figures:

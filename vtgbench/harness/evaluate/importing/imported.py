@@ -2,30 +2,29 @@
 
 import logging
 import math
+from typing import Any
 
 from vtgbench.api import Answer, Dataset, Query, UserError
 from vtgbench.api.digests import digest
 from vtgbench.configs.resolve import RunConfig
 from vtgbench.configs.score import Import
-from vtgbench.errors import suggestion
-from vtgbench.formats.results import RESULT_FILE, RESULT_FORMAT, Metrics, Result
+from vtgbench.errors import unknown
+from vtgbench.formats.results import Metrics
 from vtgbench.harness.data.splits import Split, read_split
+from vtgbench.harness.evaluate.evaluation import Evaluation, evaluate
 from vtgbench.harness.evaluate.importing.predictor import FilePredictor
 from vtgbench.harness.evaluate.importing.subsets import subset_of_run, videos_with_features
-from vtgbench.harness.evaluate.outcomes import keep_outcomes
-from vtgbench.harness.evaluate.predictions import write_predictions
 from vtgbench.harness.evaluate.scoring import score
 from vtgbench.harness.identity import label, provenance, safe_name
 from vtgbench.io.downloads import fetch
-from vtgbench.io.files import write_json
 from vtgbench.registry import Catalog
 
 log = logging.getLogger(__name__)
 
 
-def score_file(cell: RunConfig[Import], catalog: Catalog) -> tuple[Split, Metrics]:
+def score_file(config: RunConfig[Import], catalog: Catalog) -> tuple[Split, Metrics]:
     """Return the queries that a prediction file is scored on, and its metrics."""
-    settings = cell.settings
+    settings = config.settings
     settings.check()
     dataset: Dataset = catalog.build(settings.data)
     dataset.check()
@@ -50,15 +49,16 @@ def score_file(cell: RunConfig[Import], catalog: Catalog) -> tuple[Split, Metric
         raise UserError(f"No query of the split {name} is left in this subset. Check the data.* settings.")
 
     answers = predictor.predict(split)
-    metrics = score(split, answers, settings.score, settings.score.bootstrap)
-    if predictor.fields:
-        _note_empty_labels(split, settings.score.clip)
-    else:
-        metrics = _saliency_only(split, metrics, settings)
-    metrics |= {"missing": predictor.missing, "unparsable": predictor.unparsable}
-    if settings.name is not None:
-        _store(cell, label(settings.data, dataset.detail()), split, answers, metrics)
-    return split, metrics
+    counts = {"missing": predictor.missing, "unparsable": predictor.unparsable}
+    if not predictor.fields:
+        return split, _saliency_only(split, answers, settings) | counts
+    _note_empty_labels(split, settings.score.clip)
+    if settings.name is None:
+        return split, score(split, answers, settings.score, settings.score.bootstrap) | counts
+    evaluation = _evaluation(config, label(settings.data, dataset.detail()), split, answers, counts)
+    result = evaluate(lambda: predictor, evaluation)
+    log.info("Stored in %s", result["folder"])
+    return split, result["metrics"][split.name] | counts
 
 
 def _split_name(settings: Import, dataset: Dataset) -> str:
@@ -68,9 +68,7 @@ def _split_name(settings: Import, dataset: Dataset) -> str:
     if name is None:
         raise UserError(f"Say which split of {settings.data.name} to score: split={'|'.join(known)}.")
     if name not in known:
-        raise UserError(
-            f"{settings.data.name} has no split '{name}'. {suggestion(name, known)} Known: {', '.join(known)}."
-        )
+        raise UserError(f"{settings.data.name} has no such split. {unknown('split', name, known)}")
     return name
 
 
@@ -88,8 +86,9 @@ def _note_empty_labels(split: Split, clip: bool) -> None:
         )
 
 
-def _saliency_only(split: Split, metrics: Metrics, settings: Import) -> Metrics:
+def _saliency_only(split: Split, answers: list[Answer], settings: Import) -> Metrics:
     """Return the metrics of a file without spans: those of spans are None, not 0."""
+    metrics = score(split, answers, settings.score, settings.score.bootstrap)
     of_spans = score(split, [Answer([])] * len(split.queries), settings.score).keys() - {"queries"}
     if not metrics.keys() - of_spans - {"queries", "intervals"}:
         raise UserError(f"{settings.predictions} holds only saliency, and {settings.data.name} has no ratings.")
@@ -100,43 +99,28 @@ def _saliency_only(split: Split, metrics: Metrics, settings: Import) -> Metrics:
     return metrics | dict.fromkeys(of_spans)
 
 
-def _store(cell: RunConfig[Import], data: str, split: Split, answers: list[Answer], metrics: Metrics) -> None:
-    settings = cell.settings
+def _evaluation(
+    config: RunConfig[Import], data: str, split: Split, answers: list[Answer], counts: dict[str, int]
+) -> Evaluation:
+    settings = config.settings
     variant = digest([settings.name, settings.supervision, split.digest, [(a.windows, a.saliency) for a in answers]])
     scored = digest([variant, settings.protocol, settings.score.rules, settings.score.bootstrap])
-    folder = (
-        settings.out / safe_name(str(settings.data.name)) / f"imported_{safe_name(str(settings.name))}_{scored[:12]}"
-    )
-    if not (folder / RESULT_FILE).exists():
-        write_predictions(folder, split, answers)
-        keep_outcomes(folder, [split], {split.name: answers}, {}, settings.score)
-        result = Result(
-            format=RESULT_FORMAT,
-            folder=str(folder),
-            task=split.task_record,
-            blind=False,
-            trained_on=None,
-            overlap=[],
-            control=None,
-            data=str(settings.data.name),
-            backbone=None,
-            head=str(settings.name),
-            text=None,
-            seed=0,
-            protocol=settings.protocol,
-            supervision=settings.supervision,
-            imported=True,
-            labels={"data": data, "backbone": "", "head": f"{settings.name} (imported)", "text": ""},
-            overrides={name: metrics[name] for name in ("missing", "unparsable") if metrics[name]},
-            scorer=settings.score.rules,
-            metrics={split.name: metrics},
-            splits={split.name: split.record},
-            baseline=None,
-            training={},
-            pretraining=None,
-            digests={"features": None, "variant": variant, "run": variant, "score": scored},
-            settings=cell.plain_values,
-            provenance=provenance(),
-        )
-        write_json(folder / RESULT_FILE, result)
-    log.info("Stored in %s", folder)
+    about: dict[str, Any] = {
+        "data": settings.data.name,
+        "head": settings.name,
+        "seed": 0,
+        "protocol": settings.protocol,
+        "supervision": settings.supervision,
+        "imported": True,
+        "blind": False,
+        "labels": {"data": data, "backbone": "", "head": f"{settings.name} (imported)", "text": ""},
+        "overrides": {name: count for name, count in counts.items() if count},
+        "overlap": [],
+        "training": {},
+        "digests": {"features": None, "variant": variant, "run": variant, "score": scored},
+        "settings": config.plain_values,
+        "provenance": provenance(),
+        **dict.fromkeys(("backbone", "text", "trained_on", "pretraining")),
+    }
+    home = settings.out / safe_name(str(settings.data.name)) / f"imported_{safe_name(str(settings.name))}_{scored[:12]}"
+    return Evaluation([split], settings.score, about, home, counts=counts, in_parts=False)

@@ -14,7 +14,7 @@ from vtgbench.harness.data.splits import Split
 from vtgbench.harness.evaluate.importing.fields import repeated_label
 from vtgbench.harness.evaluate.importing.formats import Entry
 from vtgbench.harness.evaluate.importing.units import seconds_per_unit
-from vtgbench.io.fields import bare_name
+from vtgbench.io.ids import bare_name
 
 LABEL_SLACK = 1.0  # seconds by which a tool may have rounded a label
 SIMILAR_SENTENCES, SIMILAR_WORDS = 0.9, 0.6

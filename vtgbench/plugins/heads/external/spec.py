@@ -63,7 +63,7 @@ def read_spec(path: Path) -> Spec:
         if (key := _text(name, where)) in values:
             raise UserError(f"{where}{key} is given twice.")
         if key not in Spec.model_fields:
-            raise UserError(f"{where}Unknown key {key}. {suggestion(key, Spec.model_fields)}")
+            raise UserError(f"{where}Unknown key {key}. {suggestion(key, Spec.model_fields)}".strip())
         locations[key], values[key] = where, _value(node, where)
     try:
         spec = Spec.model_validate(values)

@@ -17,8 +17,9 @@ from vtgbench.api.files import read_json, read_text
 from vtgbench.api.video import sample_frames
 from vtgbench.io.cache import cache_path, cached_json
 from vtgbench.io.documents import is_json, read_records, reading, text_of
+from vtgbench.io.fields import COLUMNS
 from vtgbench.io.ids import bare_id
-from vtgbench.io.tables import COLUMNS, read_table
+from vtgbench.io.tables import read_table
 from vtgbench.io.times import seconds
 from vtgbench.nn.hub import loading, model_digest, model_folder
 from vtgbench.plugins.backbones.image_text import ImageText
