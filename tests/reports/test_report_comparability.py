@@ -73,6 +73,14 @@ def test_training_sets_of_one_size_are_told_apart_by_their_digests(board):
     assert len({ranking["title"] for ranking in found["rankings"]}) == 2
 
 
+def test_training_data_that_a_title_names_has_no_column(board):
+    write()
+    write(head="gprank", trained_on=trained_on(18, 600))
+    for ranking in board()["rankings"]:
+        assert "trained on" in ranking["title"]
+        assert "Training data" not in table_under(ranking["title"])[0]
+
+
 def test_a_subset_is_shown_in_every_format_and_the_whole_split_in_no_table(outputs):
     folder = write()
     assert not any("Training data" in text for text in outputs())

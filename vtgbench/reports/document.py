@@ -85,6 +85,11 @@ class Browser:
 Block = Heading | Paragraph | Table | Plot | Browser
 
 
+def counted(count: int, one: str, many: str = "") -> str:
+    """Return a number with its noun, whose plural is `many` or else ends in s."""
+    return f"{count:,} {one if count == 1 else many or f'{one}s'}"
+
+
 def printable(text: str) -> str:
     """Return the text with spaces in place of control characters."""
     return text if text.isprintable() else "".join(c if c.isprintable() else " " for c in text)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from statistics import fmean
 
 from vtgbench.formats.results import LABELS, Failure, Overlap, SplitRecord
-from vtgbench.reports.document import Cell, Column, Table
+from vtgbench.reports.document import Cell, Column, Table, counted
 from vtgbench.reports.leaderboard import Board, Ranking
 from vtgbench.reports.published import Published, published_columns
 from vtgbench.reports.rows import Row, deviation, settings_text, shared_settings
@@ -37,7 +37,7 @@ def _size(queries: SplitRecord) -> str:
     count, published = queries["queries"], queries["published"]
     if not count:
         return f"Empty: none of its {published:,} queries is in the subset"
-    size = f"{count:,} queries" if count == published else f"a subset, {count:,} of {published:,} queries"
+    size = counted(count, "query", "queries") if count == published else f"a subset, {count:,} of {published:,} queries"
     return f"{size} (digest {queries['digest'][:8]})"
 
 
@@ -63,7 +63,9 @@ def describe_split(board: Board, split: str) -> str:
 
 def _unlabelled(board: Board, split: str) -> str:
     if (count := board.splits[split]["queries"]) and split not in board.scored:
-        return f"{count:,} queries without labels. Each run's predictions folder holds its submission"
+        return (
+            f"{counted(count, 'query', 'queries')} without labels. Each run's predictions folder holds its submission"
+        )
     return ""
 
 
@@ -77,11 +79,12 @@ def measured(board: Board, ranking: Ranking, splits: Sequence[str]) -> Table:
     columns += [Column(metric, split, numeric=True) for split, metric in figures]
     columns += [Column(name, numeric=True) for name in ("Seeds", "Training", "Pre-training")]
     by_column = [_figures([row.values(*figure) for row in rows]) for figure in figures]
+    in_title = ranking.training_data and all(row.training_data is ranking.training_data for row in rows)
     lines = []
     for row, *own in zip(rows, *by_column, strict=True):
         remarks = row.notes(shared) + [text for text in overlaps.get(row, ()) if text not in shared_overlaps]
         remarks += [_blindness(row, ranking.level)] if row.blind else []
-        names = map(Cell, (row.backbone, row.head, row.text, row.training_note, ", ".join(remarks)))
+        names = map(Cell, (row.backbone, row.head, row.text, "" if in_title else row.training_note, ", ".join(remarks)))
         times = (Cell(_duration(time), time) if time else Cell("") for time in (row.seconds, row.pretraining_seconds))
         lines.append([*names, *own, Cell(str(len(row.seeds)), len(row.seeds)), *times])
     notes = [f"In every row that takes them: {settings_text(shared)}."] if shared else []
@@ -105,7 +108,7 @@ def _overlaps(row: Row, splits: Sequence[str]) -> list[str]:
 
 def overlap_text(overlap: Overlap) -> str:
     """Say how many of a split's videos the model had seen, and what became of them."""
-    videos = f"{overlap['videos']:,} {overlap['split']} video{'' if overlap['videos'] == 1 else 's'}"
+    videos = counted(overlap["videos"], f"{overlap['split']} video")
     return f"{videos} seen in {overlap['seen_in']} and {'left out' if overlap['left_out'] else 'kept'}"
 
 

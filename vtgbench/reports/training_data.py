@@ -7,6 +7,7 @@ from pathlib import PurePath
 from typing import Self
 
 from vtgbench.formats.results import Result, TrainedOn
+from vtgbench.reports.document import counted
 
 
 @dataclass(eq=False)
@@ -62,9 +63,9 @@ class TrainingData:
         if queries and published and self.is_subset:
             parts.append(f"a subset, {queries:,} of {published:,} queries")
         elif queries:
-            parts.append(f"{queries:,} queries")
+            parts.append(counted(queries, "query", "queries"))
         if videos:
-            parts.append(f"{videos:,} videos")
+            parts.append(counted(videos, "video"))
         elif not queries and (possible := record.get("possible_videos")):
             parts.append(f"about {possible[0]:,} videos")
         if self.is_subset and published is None:

@@ -68,6 +68,9 @@ def test_labels_beside_a_prediction_are_not_scored(score, row, count):
         ('"pred_span": WRONG, "pred_window": [21, 25]', "'pred_span' or 'pred_window'"),
         ('"span": [21, 25], "ours": WRONG', "'span' or 'ours'"),
         ('"span": LABEL, "a": 30, "b": 35', "It has: qid, span, a, b"),
+        ('"span": LABEL, "pred_frames": [900, 990]', "It has: qid, span, pred_frames"),
+        ('"pred": [[WRONG]]', "'pred' should hold [start, end]"),
+        ('"pred_start": "n/a", "pred_end": "35", "score": "1"', "'n/a' is not a time"),
         ('"gt": LABEL', "It has: qid, gt. Accepted: pred_relevant_windows"),
     ],
 )
@@ -97,6 +100,23 @@ def test_pairs_of_columns(score, columns, field):
 def test_the_annotations_are_no_predictions(cli):
     Path("t.csv").write_text("video,start,end,query,duration\na,1,2,x,9")
     assert "repeats the labels" in cli("score", "data=files", "data.test=t.csv", "predictions=t.csv", status=2).err
+
+
+def test_a_small_table_may_be_perfect(score):
+    rows = [f"v{n},a door opens,{start},{end}\n" for n, (start, end) in enumerate(labels(2))]
+    Path("guesses").write_text("video,query,start,end\n" + "".join(rows))
+    assert score(*DATA)["mIoU"] == 100
+
+
+def test_answers_under_keys_that_hold_the_labels_may_be_perfect(score):
+    save({f"v{n}.mp4>>>a door opens>>>{span}": "{} - {} seconds".format(*span)} for n, span in enumerate(labels(20)))
+    assert score(*DATA)["mIoU"] == 100
+
+
+@pytest.mark.parametrize(("pair", "units"), [('["5.625%", "13.125%"]', "percent"), ('["2250 ms", "5250 ms"]', "ms")])
+def test_a_pair_of_times_may_carry_units(score, pair, units):
+    fill(f'"pred": {pair}', labels(1))
+    assert score(*DATA, f"score.units={units}")["mIoU"] == 50
 
 
 def test_a_field_can_be_chosen_and_an_oracle_scored(cli, score):
@@ -217,3 +237,8 @@ def test_counted_ids_are_confirmed_by_their_labels(score, order):
     Path("t.csv").write_text("video,start,end,query,duration\na,1,3,x,9\nb,4,6,y,9\na,7,9,z,9")
     save({"qid": f"mine_{n}", "target": [at, at + 2], "pred": [at, at + 1]} for n, at in enumerate(order))
     assert score("data=files", "data.test=t.csv", "predictions=guesses")["mIoU"] == 50
+
+
+def test_one_query_is_counted_in_the_singular(cli):
+    fill('"pred": WRONG', labels(1))
+    assert "Measured on 1 query (" in cli("score", *DATA).out

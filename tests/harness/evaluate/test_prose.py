@@ -10,6 +10,10 @@ from vtgbench.harness.evaluate.importing.prose import find_spans
         "[[12.5,18]]",
         "(12.5s, 18s)",
         "12.5, 18",
+        "[np.float64(12.5), np.float64(18.0)]",
+        "It is in the 12.5 - 18 seconds clip.",
+        "The 12.5s-18s video segment",
+        "In this video (0-30 s), it is at 12.5-18 s.",
         "12.5 18",
         "12.5-18",
         "12.5s - 18.0s",
@@ -146,3 +150,16 @@ def test_numbers_in_the_repeated_query_are_ignored():
 @pytest.mark.parametrize("answer", ["From 25 to 50.", "from frame 25 to frame 50", "25% - 50%", "5 to 10 seconds"])
 def test_only_times_without_a_unit_are_scaled(answer):
     assert find_spans(answer, scale=0.2) == [(5, 10)]
+
+
+@pytest.mark.parametrize(
+    ("answer", "start"),
+    [
+        ("[-0.5, 18.0]", -0.5),
+        ("[[1e-05, 18.0, 0.9]]", 1e-5),
+        ("It goes on throughout the entire video from 0 to 18 seconds.", 0),
+        ("The event spans the whole video (0 - 18 s).", 0),
+    ],
+)
+def test_spans_from_the_start_of_the_video(answer, start):
+    assert find_spans(answer) == [(start, 18)]

@@ -10,6 +10,7 @@ _DASH = re.compile("[\u2010-\u2015\u2212]")
 _THOUSANDS = re.compile(r"(?<![\d,.:\[(])([1-9]\d?),(\d{3})(?=(?:\.\d+)? ?(?:s|ms|to|and|-))")
 _COMMA_RANGE = re.compile(r"(?<![-\d,.:\[])(\d+),(\d+)( ?s? ?(?:-|to) ?)(\d+),(\d+)(?![\d.:])")
 _DIGIT_TOKENS = re.compile(r"((?:<[\d.]>){1,12})<sep>((?:<[\d.]>){1,12})")  # TRACE spells times digit by digit
+_NUMPY = re.compile(r"np\.(?:float|int)\d\d\(([^()]{1,30})\)")  # as NumPy 2 prints a number in a list
 _DATE = re.compile(r"\b\d{4}-\d\d-\d\d(?:[t ]\d\d:\d\d[\d:.]*)?")
 _PLACES = re.compile(
     r"<\|box_start\|>.{0,200}?<\|box_end\|>|<(b?box|points?)\b.{0,200}?</\1>"
@@ -17,12 +18,13 @@ _PLACES = re.compile(
     r"|\[\s*(?:-?[\d.]{1,20}\s*,\s*){3,40}-?[\d.]{1,20}\s*\]"
 )
 _NUMBER = r"\d[\d.:]{0,12}(?: ?(?:seconds?|secs?|s|minutes?|mins?)\b)?"
-_SUBJECT = r"(?:duration|length) of the (?:\w+ )?video|(?<!(?:in|of) the )(?<!(?:in|of) this )video(?:'s)?(?: total)?"
+_SUBJECT = r"(?:duration|length) of the (?:\w+ )?video|video(?:'s)?(?: total)?"
 _IS = r"(?:[ _:=(]|is|lasts|for|runs|has|a|of|about|duration|length|spans|from){1,12}"
 _NO_RANGE = r"(?![\d.]* ?(?:-|to|and \d|,\s*\d|\.\d|\d|s\b|sec))"
-_VIDEO_LENGTH = re.compile(
-    rf"\b(?:{_SUBJECT}){_IS}(?:0(?:[.:]0+)*s? ?(?:-|to) ?{_NUMBER}|{_NUMBER}(?: (?:and )?{_NUMBER})?{_NO_RANGE})"
-    r"|(?<![\d.:])\d[\d.]{0,12}[ -]?(?:s|seconds?|minutes?)(?:[ -]long)? (?:video|clip)"
+_VIDEO_LENGTH = re.compile(  # where the video is a sentence's object, the times that follow are the event's
+    r"\b(?P<object>(?:in|of) th(?:e|is) video(?! \(0)|(?:throughout|spans|covers) the (?:\w+ )?video)"
+    rf"|\b(?:{_SUBJECT}){_IS}(?:0(?:[.:]0+)*s? ?(?:-|to) ?{_NUMBER}|{_NUMBER}(?: (?:and )?{_NUMBER})?{_NO_RANGE})"
+    r"|(?<![\d.:-])(?<!- )(?<!to )(?<!\d and )\d[\d.]{0,12}[ -]?(?:s|seconds?|minutes?)(?:[ -]long)? (?:video|clip)"
     rf"|\bclip is {_NUMBER} long|\b(?:out of|total of) (?:the )?{_NUMBER}"
 )
 _KEYED = re.compile(r"""(["'])([\w ]{1,40})\1\s*:\s*(\[[\d\s.,:"'\[\]-]*\]|"[^"\n]*"|'[^'\n]*'|-?[\d.]+)""")
@@ -38,7 +40,7 @@ _TIME_WORD = re.compile(r"from|and|between|until|the|sec\w*|min\w*|hours?|millis
 
 def conclusion(answer: str, query: str = "") -> str:
     """Return the answer in lower case, without reasoning, the query, boxes, dates and the video's length."""
-    text = _without_reasoning(answer.lower())[:MAX_CHARACTERS]
+    text = _NUMPY.sub(r"\1", _without_reasoning(answer.lower())[:MAX_CHARACTERS])
     if " " in query and (sentence := query.lower().strip(" .")) in text:
         text = text.replace(sentence, "it")
     if not text.isascii():
@@ -50,7 +52,7 @@ def conclusion(answer: str, query: str = "") -> str:
     if "," in text or "<" in text:
         text = _COMMA_RANGE.sub(r"\1.\2\3\4.\5", _THOUSANDS.sub(r"\1\2", _PLACES.sub(" x ", text)))
     if "video" in text or "clip" in text or " of " in text:
-        text = _VIDEO_LENGTH.sub(" x ", text)
+        text = _VIDEO_LENGTH.sub(lambda match: match["object"] or " x ", text)
     return _DATE.sub(" x ", text) if text.count("-") > 1 else text
 
 

@@ -73,7 +73,7 @@ class Field:
             if (start is None) != (end is None):
                 raise KeyError(self.keys[end is None])
             score = fields.get(self.score) if self.score else None
-            windows = _windows([[start, end, score or 0]], self.name, scale, query)
+            windows = _windows([[start, end, seconds(score or 0)]], self.name, scale, query)
         for row in fields.get(LOWER_RANKS, ()):
             windows += self.read(row, scale, query)
         return windows
@@ -145,10 +145,11 @@ def _windows(value: Any, name: str, scale: float, query: str) -> Windows:
         if isinstance(item, dict):
             named = [field for field in span_fields(tuple(item)) if field.kind <= Kind.NEUTRAL]
             windows += named[0].read(item, scale, query) if named else []
-        elif not isinstance(item, list) or (len(item) > 3 and not _is_text(item)):
+        elif not isinstance(item, list) or list in map(type, item) or (len(item) > 3 and not _is_text(item)):
             raise ValueError(f"'{name}' should hold [start, end] or [start, end, score], not {item!r:.40}")
         elif item and type(item[0]) is str and _is_text(item):
-            windows += _windows(item[0], name, scale, query)  # lmms-eval wraps each response in a list
+            # lmms-eval wraps each response in a list. Otherwise these are times with units, as in ["12%", "30%"].
+            windows += _windows(item[0], name, scale, query) or _windows(" to ".join(item[:2]), name, scale, query)
         elif len(item) > 1 and None not in item:  # tools write null where their parser failed
             start, end = seconds(item[0]), seconds(item[1])
             if scale != 1:

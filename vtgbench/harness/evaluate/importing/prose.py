@@ -11,7 +11,7 @@ from vtgbench.io.times import seconds
 
 LOOK_BEHIND = 48
 
-_AMOUNT = r"\d{1,9}(?:\.\d+)?"
+_AMOUNT = r"(?:(?<=[\[(])-)?\d{1,9}(?:\.\d+)?(?:e-\d\d)?"  # a list that Python printed may start below 0
 _UNITS = {
     "h": "h|hrs?|hours?|小?时",
     "m": "m|mins?|minutes?|分钟?",

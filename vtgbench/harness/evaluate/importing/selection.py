@@ -9,7 +9,7 @@ from vtgbench.api import Query, Span, UserError
 from vtgbench.harness.evaluate.importing.fields import Field, Kind, span_fields
 from vtgbench.harness.evaluate.importing.formats import KEY_LABEL, Entry
 from vtgbench.harness.evaluate.importing.units import MANY, seconds_per_unit
-from vtgbench.io.fields import span_end, words_of
+from vtgbench.io.fields import COLUMNS, find_columns, span_end, words_of
 from vtgbench.io.layouts import KEY
 
 OUR_FIELD = "pred_relevant_windows"
@@ -111,14 +111,16 @@ class FieldSelector:
 
     def _may_be_perfect(self, known: list[Field], copies: list[Field]) -> bool:
         """Tell whether fields that equal the labels are believable as predictions."""
-        if any(field.kind is Kind.PREDICTION for field in known):
+        if KEY_LABEL in self.names or any(field.kind is Kind.PREDICTION for field in known):
             return True
-        if self.many_labels or any(field.kind is Kind.UNKNOWN and field not in copies for field in self.fields):
+        others = (field for field in self.fields if field not in copies and field.name != self.saliency)
+        if self.many_labels or any(field.kind is Kind.UNKNOWN or "pred" in field.name.lower() for field in others):
             return False
         entry = self.sample[0].entry
         is_text = len(known[0].keys) == 1 and isinstance(entry.fields.get(known[0].name), str)
-        like_annotations = entry.video and entry.query and KEY not in entry.fields and not known[0].score
-        return is_text or known[0].kind is Kind.OUTPUT or not like_annotations
+        has_durations = find_columns(self.names, COLUMNS)["duration"]
+        like_annotations = entry.video and entry.query and has_durations and KEY not in entry.fields
+        return is_text or known[0].kind is Kind.OUTPUT or bool(known[0].score) or not like_annotations
 
     def _preference(self, field: Field) -> tuple[bool, Kind, bool, bool]:
         """Order fields: a model's own words come before a tool's reading of them, since the tools' parsers differ."""
