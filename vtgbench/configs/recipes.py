@@ -22,13 +22,21 @@ SECTIONS = re.compile(f"^{SECTION.pattern}+")  # a section may have sections of 
 class Plugins(Protocol):
     """What resolving settings needs of the registry's `Catalog`."""
 
-    def names(self, kind: Kind) -> list[str]: ...
+    def names(self, kind: Kind) -> list[str]:
+        """Return the names of a kind's plugins."""
+
     def task(self, name: str) -> Task:
         """Return the task of this name."""
 
-    def load(self, kind: Kind, name: str) -> Any: ...
-    def recipe(self, kind: Kind, name: str) -> Path | None: ...
-    def parent_recipes(self, kind: Kind, name: str) -> list[tuple[type, Path]]: ...
+    def load(self, kind: Kind, name: str) -> Any:
+        """Return a plugin's class."""
+
+    def recipe(self, kind: Kind, name: str) -> Path | None:
+        """Return a plugin's own recipe."""
+
+    def parent_recipes(self, kind: Kind, name: str) -> list[tuple[type, Path]]:
+        """Return the recipes of the plugins that it extends."""
+
     def __hash__(self) -> int: ...
 
 

@@ -44,6 +44,7 @@ def fetch(downloads: Iterable[Download]) -> list[Download]:
 
 
 def is_as_published(download: Download, path: Path) -> bool:
+    """Return whether the file at `path` has the download's SHA-256, if one is known."""
     if download.sha256 is None:
         return True
     with path.open("rb") as file:
@@ -51,7 +52,7 @@ def is_as_published(download: Download, path: Path) -> bool:
 
 
 def _address(download: Download) -> str:
-    """A mirror serves https://HOST/PATH as MIRROR/HOST/PATH."""
+    """Return the address to ask. A mirror serves https://HOST/PATH as MIRROR/HOST/PATH."""
     if mirror := os.environ.get("VTGBENCH_MIRROR"):
         return f"{mirror.rstrip('/')}/{download.url.partition('://')[2]}"
     return download.url
@@ -84,7 +85,7 @@ def _get(download: Download) -> None:
 
 
 def _is_web_page(path: Path) -> bool:
-    """What a captive portal or a proxy sends in a file's place."""
+    """Return whether the file is what a captive portal or a proxy sends in a file's place."""
     with path.open("rb") as file:
         return file.read(256).lstrip().startswith(b"<")
 

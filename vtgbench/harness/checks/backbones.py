@@ -25,6 +25,7 @@ SECONDS = (2, 4)
 
 
 def check_backbone(choice: Choice, plugins: PluginCache) -> Findings:
+    """Run all the checks of a backbone, on generated videos."""
     backbone: Backbone = plugins.plugin(choice)
     if plan := backbone.pretraining():
         return _check_pretraining(backbone, plan)
@@ -57,7 +58,7 @@ class _Uncached(Reader):
 class _Trial:
     def __init__(self, choice: Choice, plugins: PluginCache, folder: Path) -> None:
         self.choice, self.catalog = choice, plugins.catalog
-        self.videos = [_film(folder / f"video{place}.mp4", seconds) for place, seconds in enumerate(SECONDS)]
+        self.videos = [_write_video(folder / f"video{place}.mp4", seconds) for place, seconds in enumerate(SECONDS)]
         self.source = _Uncached(choice, self.catalog.build(choice))
 
     @cached_property
@@ -100,8 +101,8 @@ class _Trial:
             raise Fault("fingerprint() differs from one instance to the next, so no cached feature is found again.")
 
 
-def _film(path: Path, seconds: int) -> Video:
-    """Coloured blocks that drift to the right."""
+def _write_video(path: Path, seconds: int) -> Video:
+    """Write a video of coloured blocks that drift to the right."""
     blocks = np.random.default_rng(seconds).integers(256, size=(HEIGHT // 16, WIDTH // 16, 3), dtype=np.uint8)
     picture = blocks.repeat(16, 0).repeat(16, 1)
     with av.open(str(path), "w") as container:

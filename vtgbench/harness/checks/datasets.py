@@ -13,16 +13,16 @@ from vtgbench.registry import Catalog
 SAMPLE = 1000
 
 
-def check_dataset(choice: Choice, catalog: Catalog, surveyed: Mapping[str, Split] | None) -> Findings:
-    """`surveyed` holds the splits that could be read, or is None if reading raised an error in the code."""
+def check_dataset(choice: Choice, catalog: Catalog, splits: Mapping[str, Split] | None) -> Findings:
+    """Run all the checks of a dataset. `splits` holds those that could be read; None if its code raised an error."""
     dataset: Dataset = catalog.build(choice)
     found = Findings()
     if not found.attempt("splits", lambda: _check_roles(dataset)):
         return found
-    names = list(dataset.splits if surveyed is None else surveyed)
-    if found.attempt("records", lambda: _check_records(dataset, names)) and surveyed:
-        found.attempt("range", lambda: _check_range(surveyed))
-        found.attempt("chance", lambda: _check_repeatable(dataset, surveyed))
+    names = list(dataset.splits if splits is None else splits)
+    if found.attempt("records", lambda: _check_records(dataset, names)) and splits:
+        found.attempt("range", lambda: _check_range(splits))
+        found.attempt("chance", lambda: _check_repeatable(dataset, splits))
     return found
 
 

@@ -1,12 +1,9 @@
 """The outcomes of a plugin's checks."""
 
-import logging
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
-from vtgbench.api.hooks import PROJECT
 from vtgbench.registry.faults import explain
 
 
@@ -20,17 +17,20 @@ class Skip(Exception):
 
 @dataclass(frozen=True)
 class Finding:
+    """The outcome of one check."""
+
     check: str
     status: Literal["ok", "failed", "skipped"]
     detail: str
 
 
 class Findings(list[Finding]):
+    """The outcomes of a plugin's checks, in order."""
+
     def attempt(self, name: str, check: Callable[[], str | None]) -> bool:
-        """Whether it found no fault. An error in the plugin's code is a finding like any other."""
+        """Run a check, and return whether it found no fault. An error in the plugin's code is a finding too."""
         try:
-            with _quiet():
-                self.append(Finding(name, "ok", check() or ""))
+            self.append(Finding(name, "ok", check() or ""))
         except Skip as reason:
             self.append(Finding(name, "skipped", str(reason)))
         except Fault as fault:
@@ -38,14 +38,3 @@ class Findings(list[Finding]):
         except (Exception, SystemExit) as error:
             self.append(Finding(name, "failed", explain(error)))
         return self[-1].status != "failed"
-
-
-@contextmanager
-def _quiet() -> Iterator[None]:
-    logger = logging.getLogger(f"{PROJECT}.harness.training.loop")
-    level = logger.level
-    logger.setLevel(logging.WARNING)
-    try:
-        yield
-    finally:
-        logger.setLevel(level)

@@ -15,10 +15,12 @@ TIES = 1  # so many queries may change their span, since rounding can decide bet
 
 @torch.no_grad()
 def predict(model: Model, tensors: Tensors) -> Prediction:
+    """Return the model's prediction for a batch."""
     return model.eval().head.predict(model.batch(tensors))
 
 
 def check_shapes(model: Model, tensors: Tensors) -> None:
+    """Check that a prediction has the right types and shapes, is finite, and is ranked."""
     found, size = predict(model, tensors), len(tensors["duration"])
     if not (isinstance(found, Prediction) and isinstance(found.spans, Tensor) and isinstance(found.scores, Tensor)):
         raise Fault("predict should return a Prediction of two tensors: spans [B, K, 2] and scores [B, K].")
@@ -43,6 +45,7 @@ def check_shapes(model: Model, tensors: Tensors) -> None:
 
 
 def check_range(models: Sequence[Model], tensors: Tensors) -> None:
+    """Check that spans are fractions that start before they end."""
     for found in (predict(model, tensors) for model in models):
         spans = found.spans[found.scores != -torch.inf].float()
         for wrong, advice in (
@@ -55,6 +58,7 @@ def check_range(models: Sequence[Model], tensors: Tensors) -> None:
 
 
 def check_repeatable(models: Sequence[Model], tensors: Tensors) -> None:
+    """Check that the same batch gives the same prediction."""
     for model in models:
         if changed := differing(predict(model, tensors), predict(model, tensors)):
             raise Fault(
@@ -64,6 +68,7 @@ def check_repeatable(models: Sequence[Model], tensors: Tensors) -> None:
 
 
 def check_batch_mates(models: Sequence[Model], tensors: Tensors) -> None:
+    """Check that a query's prediction does not depend on the rest of its batch."""
     for model in models:
         together, places = predict(model, tensors), range(len(tensors["duration"]))
         changes = [_changes(_part(together, place), predict(model, row_of(tensors, place))) for place in places]
@@ -75,7 +80,7 @@ def check_batch_mates(models: Sequence[Model], tensors: Tensors) -> None:
 
 
 def check_padding(models: Sequence[Model], tensors: Tensors, tight: Sequence[Tensors]) -> None:
-    """`tight` holds each query of the batch alone, without padding."""
+    """Check that padding changes no prediction. `tight` holds each query of the batch alone, without any."""
     for model in models:
         pairs = ((predict(model, row_of(tensors, place)), predict(model, each)) for place, each in enumerate(tight))
         if changed := _beyond_ties([_changes(*pair) for pair in pairs]):
@@ -86,12 +91,12 @@ def check_padding(models: Sequence[Model], tensors: Tensors, tight: Sequence[Ten
 
 
 def differing(a: Prediction, b: Prediction) -> int:
-    """The number of queries with other answers."""
+    """Return the number of queries with other answers."""
     return _beyond_ties([_changes(_part(a, place), _part(b, place)) for place in range(len(a.spans))])
 
 
 def row_of(tensors: Tensors, place: int) -> Tensors:
-    """One query as a batch, with the padding that it had."""
+    """Return one query as a batch, with the padding that it had."""
     return {name: tensor[place : place + 1] for name, tensor in tensors.items()}
 
 
@@ -110,6 +115,7 @@ def _changes(a: Prediction, b: Prediction) -> tuple[bool, bool]:
 
 
 def close(a: Tensor, b: Tensor) -> bool:
+    """Return whether two tensors are equal but for rounding."""
     return torch.allclose(a.float(), b.float(), TOLERANCE, TOLERANCE, equal_nan=True)
 
 

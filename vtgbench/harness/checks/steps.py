@@ -21,6 +21,7 @@ MEND = "or set graph_safe = False."
 
 
 def loss_of(model: Model, phase: Phase, tensors: Tensors, epoch: int = 0, progress: float = 0.0) -> Tensor:
+    """Return a phase's total loss on a batch."""
     target = target_of(tensors, torch.tensor(float(epoch)), torch.tensor(progress))
     loss = phase.loss(model.batch(tensors), target)
     terms = loss if isinstance(loss, dict) else {"": loss}
@@ -35,6 +36,7 @@ def loss_of(model: Model, phase: Phase, tensors: Tensors, epoch: int = 0, progre
 
 
 def check_loss(model: Model, tensors: Tensors) -> None:
+    """Check that every term of the loss is one finite number with a gradient."""
     model.train()
     for phase in model.head.phases():
         if not loss_of(model, phase, tensors).requires_grad:
@@ -42,7 +44,7 @@ def check_loss(model: Model, tensors: Tensors) -> None:
 
 
 def check_gradients(states: Sequence[tuple[Model, int, float]], tensors: Tensors) -> None:
-    """`states` are the model early and late in training, with the epoch and progress: some layers start asleep."""
+    """Check that every parameter gets a gradient in one of the `states`: a model with its epoch and progress."""
     reached: set[str] = set()
     for model, epoch, progress in states:
         model.train()
@@ -82,6 +84,7 @@ def _leaves(loss: Tensor) -> Iterator[Tensor]:
 
 
 def check_graph_safe(model: Model, tensors: Tensors) -> None:
+    """Check a model that declares `graph_safe` for host reads and for state on the Python side."""
     if not model.graph_safe:
         raise Skip("not declared")
     try:

@@ -34,6 +34,7 @@ class _Reader(Head):
 
 
 def check_text(choice: Choice, plugins: PluginCache) -> Findings:
+    """Run all the checks of a text encoder."""
     plugins.plugin(choice)
     trial, found = _Trial(choice, plugins), Findings()
     if not (found.attempt("builds", trial.builds) and found.attempt("shapes", trial.shapes)):

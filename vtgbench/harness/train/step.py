@@ -21,6 +21,7 @@ class PhaseLoss(nn.Module):
         self.model, self.phase = model, phase
 
     def forward(self, tensors: Tensors, target: Target, autocast: torch.autocast) -> dict[str, Tensor]:
+        """Return the loss's terms by name, in float32."""
         with autocast:
             loss = self.phase.loss(self.model.batch(tensors), target)
         terms = loss if isinstance(loss, dict) else {"loss": loss}

@@ -47,6 +47,7 @@ class Files(FromFiles):
 
     @cached_property
     def measures(self) -> Measures:  # type: ignore[override]
+        """Ratings in the files bring the highlight metrics, and several windows for a query bring mAP."""
         annotations = [each for split in self.splits for each in self.annotations(split)]
         if any(each.saliency for each in annotations):
             return MEASURES

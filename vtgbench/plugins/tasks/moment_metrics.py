@@ -13,7 +13,7 @@ RECALL_METRICS = (*(f"{kind}{rank}@{m}" for kind in ("R", "dR") for rank in RANK
 
 
 def recall_figures(group: Comparison) -> Figures:
-    """Each span is held against the window that it overlaps most."""
+    """Return recall, discounted recall and IoU. Each span is held against the window that it overlaps most."""
     overlaps = group.overlaps.max(2)
     closest = np.take_along_axis(group.truth, group.overlaps.argmax(2)[..., None], axis=1)
     discounts = (1 - abs(group.spans - closest) / group.durations[:, None, None]).clip(0).prod(2)
@@ -27,7 +27,7 @@ def recall_figures(group: Comparison) -> Figures:
 
 
 def precision_figures(group: Comparison, measures: Measures) -> Figures:
-    """mAP, and R1 at its thresholds: over all windows, then over those of each length alone."""
+    """Return mAP, and R1 at its thresholds: over all windows, then over those of each length alone."""
     lengths = group.truth[..., 1] - group.truth[..., 0]
     subsets = {f"{name}-": (lengths > low) & (lengths <= high) for name, (low, high) in measures.lengths.items()}
     figures = {}
@@ -60,5 +60,5 @@ def _matched_precisions(group: Comparison, overlaps: np.ndarray) -> np.ndarray:
 
 
 def interpolated(precisions: np.ndarray) -> np.ndarray:
-    """The best precision at each rank or any later one."""
+    """Return the best precision at each rank or any later one."""
     return np.maximum.accumulate(precisions[..., ::-1], axis=-1)[..., ::-1]

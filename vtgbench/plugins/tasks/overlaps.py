@@ -26,13 +26,14 @@ class Comparison:
     strict: bool
 
     def hits(self, overlaps: np.ndarray, threshold: float | np.ndarray) -> np.ndarray:
+        """Return which IoUs count as hits at the threshold."""
         return is_hit(overlaps, threshold, self.strict)
 
 
 def compare(
     queries: Sequence[Query], videos: Mapping[str, Video], answers: Sequence[Answer], rules: Rules
 ) -> Iterator[Comparison]:
-    """Grouping by the number of windows means that a query with many costs the others nothing."""
+    """Yield the queries in groups by their number of windows, so that one with many costs the others nothing."""
     groups = defaultdict(list)
     for place, query in enumerate(queries):
         groups[len(query.windows)].append(place)
