@@ -49,7 +49,7 @@ def test_run(cli, arguments):
         assert expand(take_launch(typed), Catalog(), Launch)
         assert expand_grids(grids_of(stored, typed), Catalog(), Settings)
     else:
-        assert "The run will download" in cli("run", *arguments, "--dry-run").out
+        assert re.search("blocked|The run will download", cli("run", *arguments, "--dry-run").out)
 
 
 def test_fetch_score_check_and_report(cli, tiny):

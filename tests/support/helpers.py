@@ -26,7 +26,7 @@ def same_weights(a, b):
 
 
 def predictions_of(result, split="test-trivial"):
-    lines = (folder_of(result) / "predictions" / f"{split}.jsonl").read_text().splitlines()
+    lines = (Path(result["folder"]) / "predictions" / f"{split}.jsonl").read_text().splitlines()
     return [json.loads(line) for line in lines]
 
 

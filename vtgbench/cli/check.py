@@ -61,8 +61,8 @@ def check(arguments: Sequence[str]) -> Reply:
 def _backbones(entries: Entries, catalog: Catalog) -> Iterator[tuple[str, Findings]]:
     if "backbone" not in entries:
         raise UserError(f"The setting {next(iter(entries))} needs data=NAME or backbone=NAME.")
-    for cell in expand({"data": read_yaml(TRIAL)["data"]} | entries, catalog, Check):
-        yield _title("backbone", cell.values, entries), check_backbone(cell.settings.backbone, PluginCache(catalog))
+    for config in expand({"data": read_yaml(TRIAL)["data"]} | entries, catalog, Check):
+        yield _title("backbone", config.values, entries), check_backbone(config.settings.backbone, PluginCache(catalog))
 
 
 def _models(entries: Entries, catalog: Catalog) -> Iterator[tuple[str, Findings]]:
@@ -71,12 +71,12 @@ def _models(entries: Entries, catalog: Catalog) -> Iterator[tuple[str, Findings]
         own = {key: entry for key, entry in entries.items() if not heads or key.partition(".")[0] == "text"}
         for each in expand(own, catalog, Fetch):
             yield _title("text", each.values, own), check_text(each.settings.text, PluginCache(catalog))
-    for cell in heads:
-        settings = cell.settings
+    for config in heads:
+        settings = config.settings
         if "train.lr" not in entries:
             settings = replace(settings, train=replace(settings.train, lr=max(settings.train.lr, LEAST_RATE)))
         yield (
-            _title("head", cell.values, entries),
+            _title("head", config.values, entries),
             check_head(settings, PluginCache(catalog), own_text="text" in entries),
         )
 

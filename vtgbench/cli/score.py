@@ -22,11 +22,11 @@ def score(arguments: Sequence[str]) -> Reply:
 def score_entries(entries: Entries) -> Reply:
     """Score a prediction file, and refresh the leaderboard if the result is stored."""
     catalog = Catalog()
-    cell = single(entries, catalog, Import)
-    settings = cell.settings
+    config = single(entries, catalog, Import)
+    settings = config.settings
     gc.disable()  # the parsed files hold no cycles, and searching them for some is slow
     try:
-        split, metrics = score_file(cell, catalog)
+        split, metrics = score_file(config, catalog)
     finally:
         gc.enable()
     lines = [f"{settings.data.name}, {split.name}: {caption(split.record, settings.protocol, settings.score.rules)}"]

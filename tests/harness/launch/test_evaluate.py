@@ -73,6 +73,11 @@ def test_videos_that_the_encoder_saw_are_refused(cli, run, own):
     assert "was pre-trained on 2 of the 2" in cli("evaluate", "run=runs", "data.test=extra.csv", status=2).err
 
 
+def test_a_head_that_learns_nothing_has_seen_nothing(run, evaluate, own):
+    run(*own.data[:3], "head=predict-all")
+    assert evaluate("run=runs", "split=train")[0]["metrics"]["train"]["mIoU"] == 25
+
+
 def test_an_allowed_overlap_is_not_allowed_for_other_data(cli, run, own):
     run(*own.emb, "data.overlap=allow")
     assert "was trained on" in cli("evaluate", "run=runs", "data.test=train.csv", status=2).err

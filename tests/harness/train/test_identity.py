@@ -199,7 +199,7 @@ def test_rows_too_coarse_for_the_moments_are_refused(cli, own, monkeypatch):
     monkeypatch.delattr(Trainer, "fit")
     error = cli("run", *own.emb, "features.max_rows=1", status=2).err
     assert "the best possible mIoU is 25.0. Raise features.max_rows" in error  # five seconds of twenty
-    pooling = [*own.data, "head=2d-tan", "text=learned", "head.clips=1", "head.rows=1"]
+    pooling = [*own.data, "head=2d-tan", "text=learned", "head.clips=2", "head.rows=2"]
     assert "the head's own number of rows" in cli("run", *pooling, status=2).err
     assert not list(Path().glob("runs/*"))
 

@@ -1,4 +1,4 @@
-"""Checks of a dataset's code. `harness.survey` looks at its data."""
+"""Checks of a dataset's code. `dataset_stats` looks at its data."""
 
 from collections.abc import Mapping
 from itertools import islice

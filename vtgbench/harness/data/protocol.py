@@ -40,11 +40,6 @@ class DataSplits:
         """The videos of all splits."""
         return videos_of([*self.fitted, *self.tests])
 
-    @property
-    def seen(self) -> Seen:
-        """The videos that the model is trained and selected on."""
-        return {"training": hashes_of([self.train]), "validation": hashes_of(self.fitted[1:])}
-
 
 def training_split(splits: Iterable[Split]) -> Split:
     """Return a dataset's one training split."""

@@ -49,10 +49,8 @@ def evaluate_runs(runs: Sequence[Path], changes: Entries, catalog: Catalog) -> l
 
 
 def _plan(model: TrainedModel, *, has_out: bool) -> tuple[TrainedModel, Evaluation]:
-    if not has_out:  # the leaderboard that the run stands in, if it does
-        holder = model.folder.absolute().parents[min(1, len(model.folder.absolute().parents) - 1)]
-        holder = holder.relative_to(Path.cwd()) if holder.is_relative_to(Path.cwd()) else holder
-        out = holder if (holder / "leaderboard.json").exists() else OUT
+    if not has_out:
+        out = _leaderboard_of(model.folder)
         settings, values = replace(model.settings, out=out), model.config.values | {"out": out}
         model.config = replace(model.config, settings=settings, values=values)
     settings, problems, splits = model.settings, Problems(), []
@@ -83,6 +81,14 @@ def _plan(model: TrainedModel, *, has_out: bool) -> tuple[TrainedModel, Evaluati
     if not evaluation.finished:
         check_writable(settings.out, "Choose another folder with out=.")
     return model, evaluation
+
+
+def _leaderboard_of(run: Path) -> Path:
+    """Return the `out` folder whose leaderboard the run stands in, or else the usual one."""
+    out = run.absolute().parent.parent
+    if not (out / "leaderboard.json").exists():
+        return OUT
+    return out.relative_to(Path.cwd()) if out.is_relative_to(Path.cwd()) else out
 
 
 def _splits(model: TrainedModel) -> list[Split]:
@@ -140,10 +146,9 @@ def _unseen(model: TrainedModel, splits: list[Split], dataset: Dataset) -> tuple
             for stage, hashes in seen.items()
             if (shared := split.among(hashes))
         ).check()
-    vetted = [split for split in splits if split not in doubtful]
-    return splits, count_overlap(vetted, {"training": seen["training"]} if "training" in seen else {}) + count_overlap(
-        doubtful, seen
-    )
+    accepted = [split for split in splits if split not in doubtful]
+    trained_on = {stage: hashes for stage, hashes in seen.items() if stage == "training"}
+    return splits, count_overlap(accepted, trained_on) + count_overlap(doubtful, seen)
 
 
 def _recalled(model: TrainedModel) -> Seen:

@@ -1,6 +1,7 @@
 """Carries out one run: `train`, and then `evaluate` on the test splits."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from functools import partial
 
 from vtgbench.api import Video
@@ -20,15 +21,16 @@ from vtgbench.harness.model.trained import TrainedModel
 from vtgbench.harness.runtime import Runtime
 from vtgbench.harness.train.spec import RunSpec
 from vtgbench.harness.train.training import predict_externally, train
+from vtgbench.harness.workspace import logging_to
 
 
 def run(spec: RunSpec) -> Result:
     """Return the run's result. A finished model is never trained again, and no figure is overwritten."""
     prepare_features(spec)
     model = train(spec)
-    return evaluate(
-        lambda: predict_externally(spec) if spec.external else predictor_of(model), _evaluation(spec, model)
-    )
+    evaluation = _evaluation(spec, model)
+    with nullcontext() if evaluation.answered else logging_to(spec.folder):
+        return evaluate(lambda: predict_externally(spec) if spec.external else predictor_of(model), evaluation)
 
 
 def is_finished(spec: RunSpec) -> bool:

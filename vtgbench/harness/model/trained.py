@@ -122,7 +122,8 @@ class TrainedModel:
         if changed := [key for key in then | now if then.get(key) != now.get(key)]:
             raise UserError(
                 f"The {part} model is not the one that {self.folder} was trained with: its {', '.join(changed)} "
-                f"differ. Restore it, or say where it is now with the {part}.* setting of the run's settings.yaml."
+                f"differ from {then}. Restore it, or say where it is now with the {part}.* setting of the run's "
+                "settings.yaml."
             )
 
     def _check_reader(self, reader: Reader) -> None:

@@ -17,8 +17,8 @@ from vtgbench.harness.data import loading
 from vtgbench.harness.data.audit import audit
 from vtgbench.harness.data.features import Reader, Source, VideoInfo
 from vtgbench.harness.data.plugin_cache import TRIAL_INPUTS, PluginCache
-from vtgbench.harness.data.protocol import DataSplits, count_overlap, divide, leaks, separate, training_split
-from vtgbench.harness.data.splits import Split, videos_of
+from vtgbench.harness.data.protocol import DataSplits, Seen, count_overlap, divide, leaks, separate, training_split
+from vtgbench.harness.data.splits import Split, hashes_of, videos_of
 from vtgbench.harness.identity import PROCEDURE, describe, identify, label, safe_name
 from vtgbench.harness.model.stored_settings import training_choice
 from vtgbench.harness.runtime import Runtime
@@ -66,6 +66,14 @@ class RunSpec:
     def selection(self) -> Split | None:
         """The split on which a checkpoint is really chosen."""
         return self.data.selection if self.trains or self.external else None
+
+    @property
+    def seen(self) -> Seen:
+        """The videos that the model is trained and selected on. A head that learns nothing at all sees none."""
+        scales = self.source is not None and self.settings.features.scale == "standard"
+        fits = type(self.head).fit is not Head.fit or self.head.supervision != "none"
+        trained_on = [self.data.train] if self.head.phases() or self.external or fits or scales else []
+        return {"training": hashes_of(trained_on), "validation": hashes_of(filter(None, [self.selection]))}
 
     @property
     def supervision(self) -> Supervision:
@@ -245,5 +253,5 @@ def _divided(
         found.check()
     data = divide(splits, settings.train.select, needs_training)
     validation = [split for split in data.fitted if split.role == "val"]
-    overlap += count_overlap([*validation, *data.tests], {"training": data.seen["training"]})
+    overlap += count_overlap([*validation, *data.tests], {"training": data.train.hashes})
     return data, training_split(splits), overlap

@@ -16,7 +16,7 @@ from vtgbench.configs.sources import dump_settings
 from vtgbench.formats.models import MODEL_FILE, MODEL_FORMAT, SETTINGS_FILE, ModelRecord, read_record
 from vtgbench.formats.results import TrainedOn
 from vtgbench.harness.data.feature_table import FeatureTable, Scaler, fit_scaler
-from vtgbench.harness.data.splits import Split, hashes_of, videos_of
+from vtgbench.harness.data.splits import Split, videos_of
 from vtgbench.harness.evaluate.external import ExternalPredictor
 from vtgbench.harness.evaluate.model_evaluation import LIBRARIES
 from vtgbench.harness.evaluate.predictions import predictions_path, write_predictions
@@ -25,6 +25,7 @@ from vtgbench.harness.identity import label, provenance
 from vtgbench.harness.model import files, probe
 from vtgbench.harness.model.encoder import encoders_of
 from vtgbench.harness.model.module import Model, prefixed
+from vtgbench.harness.model.stored_settings import is_path
 from vtgbench.harness.model.trained import TrainedModel, code_of
 from vtgbench.harness.train.callbacks import Validation, usual_callbacks
 from vtgbench.harness.train.factory import FittedModel
@@ -63,8 +64,7 @@ def _train_and_store(spec: RunSpec) -> Model | None:
         started = time.monotonic()
         predict_externally(spec)
         history, seen = History(seconds=time.monotonic() - started), spec.data.train.visible_to(spec.head.supervision)
-    hashes = {"training": hashes_of([spec.data.train]), "validation": hashes_of(filter(None, [spec.selection]))}
-    files.write_tensors(folder / files.SEEN_FILE, {stage: torch.from_numpy(x) for stage, x in hashes.items()})
+    files.write_tensors(folder / files.SEEN_FILE, {stage: torch.from_numpy(x) for stage, x in spec.seen.items()})
     write_json(folder / MODEL_FILE, _record(spec, _summary(spec, history, seen), pretraining))
     for name in (CHECKPOINT_FILE, UPGRADED_FILE):
         (folder / name).unlink(missing_ok=True)
@@ -165,7 +165,7 @@ def _record(spec: RunSpec, training: dict[str, Any], pretraining: dict[str, Any]
         supervision=spec.supervision,
         blind=spec.head.blind,
         settings=spec.config.plain_values,
-        overrides={key: plain(value) for key, value in spec.config.overrides.items()},
+        overrides={key: plain(value) for key, value in spec.config.overrides.items() if not is_path(value)},
         directory=str(Path.cwd()),
         trained_on=_trained_on(spec),
         vetted=[split.digest for split in spec.data.tests],
