@@ -19,6 +19,7 @@ def test_list(cli):
     assert "protege" in cli("list").out
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "arguments", [["--help"], ["run", "--help"], ["list"], ["report", "runs"], ["score", "s.yaml"]]
 )
@@ -32,6 +33,7 @@ def test_quick_commands_never_import_torch(run, tiny, arguments):
     assert not re.search(r"\| +torch$", imports, re.MULTILINE)
 
 
+@pytest.mark.slow
 def test_a_terminal_without_the_letters_of_a_name_still_gets_its_table(run, tiny, monkeypatch):
     run(*tiny.data, *tiny.small, "head=emb", "train.epochs=1", "backbone.label=é")
     monkeypatch.setenv("PYTHONIOENCODING", "ascii")

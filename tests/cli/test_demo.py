@@ -1,12 +1,14 @@
 import json
 from pathlib import Path
 
+import pytest
 from report_case import table_under
 
 from vtgbench.plugins.datasets.shapes.dataset import Shapes
 from vtgbench.plugins.datasets.shapes.script import NOVEL_PAIRS
 
 
+@pytest.mark.slow
 def test_the_demo_goes_from_video_files_to_a_leaderboard(cli):
     results = json.loads(cli("demo", "--json").out)
     assert [(r["backbone"], r["head"]) for r in results] == [
@@ -46,6 +48,7 @@ def test_shapes_has_unseen_compositions_distractors_and_noisy_narration():
     assert sum(line in labelled for line in spoken) < 0.01 * len(spoken)
 
 
+@pytest.mark.slow
 def test_the_other_heads_clearly_beat_the_blind_guess(run):
     """But for `cnm`, which needs five times the videos."""
     margins = {"2d-tan": 25, "vslnet": 25, "moment-detr": 25, "cpl": 20, "psvl": 5}

@@ -39,6 +39,7 @@ def changed(arguments, changes):
     return [*(x for x in arguments if x.partition("=")[0] not in changes), *(f"{k}={v}" for k, v in changes.items())]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("arguments", commands("run"), ids=" ".join)
 def test_run(cli, arguments):
     if "data=shapes" in arguments:
@@ -52,6 +53,7 @@ def test_run(cli, arguments):
         assert re.search("blocked|The run will download", cli("run", *arguments, "--dry-run").out)
 
 
+@pytest.mark.slow
 def test_fetch_score_check_and_report(cli, tiny):
     assert all(expand(read_arguments(arguments), Catalog(), Fetch) for arguments in commands("fetch"))
     for name in ("train.csv", "test.csv", "mine.csv"):
@@ -66,6 +68,7 @@ def test_fetch_score_check_and_report(cli, tiny):
         assert "MyModel" in cli("report", *arguments).out
 
 
+@pytest.mark.slow
 def test_extract_pretrain_and_predict(cli):
     """With `pixels` in place of Swin, and `shapes` in place of a benchmark."""
     for name in ("clip.mp4", "clips/a.mp4"):
@@ -86,6 +89,7 @@ def test_extract_pretrain_and_predict(cli):
         assert "backbone.weights=" in cli("pretrain", *changed(kept, own)).out
 
 
+@pytest.mark.slow
 def test_the_python_example(capsys):
     [code] = blocks("sweeps.md", "python")
     exec(code.replace('data="shapes"', 'data={"name": "shapes", "train_videos": 4, "test_videos": 1}'), {})

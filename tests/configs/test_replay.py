@@ -71,6 +71,7 @@ def test_any_text_replays(catalog):
         assert_replays(config, catalog)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("setting", "value"),
     [

@@ -84,6 +84,7 @@ def test_a_suite_takes_another_backbone():
     assert [cell.values["backbone"] for cell in found] == ["features"] * 9
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("suite", ["protege grid=weak,zero-shot,tacos,qvhighlights", "gprank"])
 def test_the_papers_suites_run_to_their_tables(run, suite):
     sizes = ["data.train_videos=8", "data.test_videos=2", "train.epochs=1", "head.width=16"]

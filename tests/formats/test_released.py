@@ -112,6 +112,7 @@ def test_cached_features_are_not_extracted_again(cli, backbone):
     assert stamps("cache/features", "*.safetensors") == before
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", RUNS)
 def test_a_finished_run_evaluates_to_its_figures(cli, name):
     plugin = [argument for argument in RUNS[name]["predict"] if "=" not in argument]

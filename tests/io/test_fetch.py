@@ -79,6 +79,7 @@ def test_an_earlier_attempt_is_resumed(cli, tiny, server, held, ranges):
     assert on_disk(tiny) == server.files
 
 
+@pytest.mark.slow
 def test_a_dropped_connection_is_taken_up_again(cli, tiny, server):
     server.cuts = [50]
     cli("fetch", "data=charades-cg")

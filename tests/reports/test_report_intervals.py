@@ -60,6 +60,7 @@ def simulate_gains(seeds, seed_noise, correlation=0, paired=True):
 THREE, FIVE = [0, 1, 2], [0, 1, 2, 3, 4]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("seeds", "seed_noise"),
     [
@@ -74,6 +75,7 @@ def test_gains_are_covered_95_times_in_100(seeds, seed_noise):
     assert 0.935 <= simulate_gains(seeds, seed_noise)[0] <= 0.98
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("correlation", [0, 0.9])
 @pytest.mark.parametrize(
     "seeds", [([0, 1], [0, 1]), (THREE, THREE), (FIVE, FIVE), (FIVE, THREE), (FIVE, [2, 3, 4, 5, 6])]
@@ -82,6 +84,7 @@ def test_shared_seeds_are_covered_whether_or_not_their_runs_vary_together(seeds,
     assert 0.935 <= simulate_gains(seeds, 0.5, correlation)[0] <= 0.995
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("correlation", [0, 0.9])
 @pytest.mark.parametrize("other", [[1, 2, 3], [2, 3, 4]])
 def test_few_shared_seeds_among_more_count_as_independent_which_errs_on_the_wide_side(other, correlation):
@@ -98,6 +101,7 @@ def test_one_seed_does_not_cover_the_noise_of_training_which_is_why_tables_say_s
     assert simulate_gains(([0], [0]), 0.15)[0] < 0.85
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed_noise", [0, 0.15, 0.5])
 def test_drops_are_covered_on_splits_that_share_videos(seed_noise):
     rng, covered = np.random.default_rng(0), 0

@@ -8,6 +8,7 @@ from vtgbench.configs.grid import single
 from vtgbench.configs.sources import read_arguments
 from vtgbench.configs.video import Extract
 from vtgbench.registry import Catalog
+from vtgbench.reports.document import counted
 
 
 def extract(arguments: Sequence[str]) -> Reply:
@@ -19,9 +20,8 @@ def extract(arguments: Sequence[str]) -> Reply:
 
     if (found := extract_features(settings, catalog)) is None:
         raise SystemExit(0)  # a worker other than the first has nothing to print
-    lines = [
-        f"{found.backbone}: {found.videos:,} videos are in the cache, {found.extracted:,} of them from this process."
-    ]
+    cached = counted(found.videos, "video")
+    lines = [f"{found.backbone}: {cached} in the cache, {found.extracted:,} of them from this process."]
     if found.failed or found.missing:
         lines.append(f"{found.failed:,} could not be read, and {found.missing:,} are missing.")
     export = settings.export if found.videos else None

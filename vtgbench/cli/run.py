@@ -20,6 +20,7 @@ from vtgbench.formats.models import SETTINGS_FILE
 from vtgbench.formats.results import Failure, Result
 from vtgbench.io.cache import dry_run
 from vtgbench.registry import Catalog
+from vtgbench.reports.document import counted
 from vtgbench.reports.leaderboard import build_tables
 from vtgbench.reports.render import printable, terminal
 
@@ -87,7 +88,7 @@ def _previewed(runs: list[dict[str, Any]]) -> Reply:
     ]
     headers = ["Data", "Backbone", "Head", "Seed", "State", "Features", "Encoder", "Missing", "Settings"]
     states = ", ".join(f"{count:,} {state}" for state, count in Counter(each["state"] for each in runs).items())
-    summary = f"{len(runs):,} runs: {states}." + (f" All have {settings(shared)}." if shared else "")
+    summary = f"{counted(len(runs), 'run')}: {states}." + (f" All have {settings(shared)}." if shared else "")
     notes = [f"[{number}] {problem}" for number, problem in enumerate(missing, 1)]
     if pending := list(dict.fromkeys(line for each in runs for line in each["pending"])):
         notes += [*pending, "Whatever depends on these can be checked only afterwards."]

@@ -19,6 +19,7 @@ def own_path(monkeypatch):
     monkeypatch.setattr(sys, "path", list(sys.path))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("plugin", "failed", "words"),
     [
@@ -64,11 +65,13 @@ def test_each_fault_is_caught_by_its_own_check(cli, plugin, failed, words):
     assert words in found.err
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("head", [name for name in Catalog().names("head") if name != "external"])
 def test_every_built_in_head_passes(cli, head):
     assert "ok" in cli("check", f"head={head}").out
 
 
+@pytest.mark.slow
 def test_the_other_built_ins_that_need_no_download_pass(cli, tiny_roberta):
     Path("words.txt").write_text("".join(f"{word} {n} 1\n" for n, word in enumerate(WORDS.split())))
     text = ["text=learned,roberta,glove", f"text.model={tiny_roberta}", "text.vectors=words.txt"]

@@ -62,6 +62,7 @@ def source():
     return Extracted(Choice("backbone", "counting"), Counting())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("workers", "batch_size"), [(1, 1), (3, 4), (2, 64)])
 def test_each_video_gets_its_own_rows_whatever_the_batches(workers, batch_size):
     videos, first = counted(5, 1, -3, 8, 5, 2), source()

@@ -156,6 +156,7 @@ def test_a_dimension_that_is_constant_in_training_stays_tame():
     assert scaler(np.array([[3.0, 5], [1, 5.01]])) == pytest.approx(np.array([[1, 0], [-1, 0]]), abs=1e-3)
 
 
+@pytest.mark.slow
 def test_prepared_rows_are_kept_made_again_if_torn_and_deleted_when_old(run, tiny, monkeypatch):
     settings = [*tiny.data, *tiny.small, "head=emb", "train.epochs=1"]
     [first] = run(*settings)
@@ -168,3 +169,9 @@ def test_prepared_rows_are_kept_made_again_if_torn_and_deleted_when_old(run, tin
     monkeypatch.setattr("vtgbench.harness.data.table_file.KEPT_BYTES", 1)
     assert not same_weights(first, run(*settings, "features.scale=l2")[0])
     assert not table.exists()
+
+
+def test_features_that_are_padded_in_front_are_refused(cli, own):
+    np.save("f/train1.npy", np.load("f/train1.npy") * (np.arange(20) >= 6)[:, None])
+    assert "train1 begin with zeros" in cli("check", *own.data, status=2).err
+    cli("check", *own.data, "backbone.padding=none")

@@ -27,6 +27,7 @@ def assert_same(moments, row):
     np.testing.assert_allclose(moments[: len(stored)], stored, atol=2e-4)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "model",
     [
@@ -51,6 +52,7 @@ def test_the_answers_are_the_runs_own_without_its_data_and_from_elsewhere(run, f
         assert_same(grounder.predict(f"{row['vid']}.mp4", row["query"], top_k=10), row)
 
 
+@pytest.mark.slow
 def test_the_command_takes_text_as_typed_and_draws(cli, run, predict, filmed):
     [result] = run(*filmed, "backbone=pixels", "head=emb", *SMALL)
     row = predictions_of(result, "test")[0]

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 
 from vtgbench.harness.evaluate.importing.prose import find_spans
@@ -163,3 +165,22 @@ def test_only_times_without_a_unit_are_scaled(answer):
 )
 def test_spans_from_the_start_of_the_video(answer, start):
     assert find_spans(answer) == [(start, 18)]
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        "It does not happen from 0 to 5 s. It happens from 12.5 to 18 s.",
+        "It isn't between 0 and 5 seconds but from 12.5 to 18 seconds.",
+        "The event lasts 5-6 seconds, from 12.5 to 18 seconds.",
+        "It lasts from 12.5 to 18 seconds.",
+        "\x1b[32m12.5 - 18\x1b[0m",
+    ],
+)
+def test_denied_spans_lengths_and_colour_codes_are_passed_over(answer):
+    assert find_spans(answer) == [(12.5, 18)]
+
+
+def test_a_score_in_front_of_its_span_is_refused(cli, own):
+    Path("p.jsonl").write_text("".join(f'{{"qid": {n}, "pred_relevant_windows": [[0.9, {n}, 9]]}}\n' for n in range(6)))
+    assert "[score, start, end]" in cli("score", *own.data[:3], "predictions=p.jsonl", status=2).err

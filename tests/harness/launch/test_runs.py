@@ -36,6 +36,7 @@ def kill_at_checkpoint(process, folder):
     assert process.returncode == -signal.SIGKILL
 
 
+@pytest.mark.slow
 def test_a_run_killed_in_pretraining_and_in_training_resumes_to_the_same_bits(
     cli, run, tiny, tiny_roberta, monkeypatch
 ):
@@ -56,6 +57,7 @@ def test_a_run_killed_in_pretraining_and_in_training_resumes_to_the_same_bits(
     assert resumed["training"]["epochs"] == whole["training"]["epochs"]
 
 
+@pytest.mark.slow
 def test_two_processes_on_one_run_train_it_once(emb):
     processes = [start(*emb, "train.epochs=3") for _ in range(2)]
     (first, _), (second, _) = (process.communicate() for process in processes)
@@ -80,6 +82,7 @@ def test_a_runs_settings_file_names_the_same_run(cli, run, tiny):
     assert json.loads(cli("run", "--json", folder_of(first) / "settings.yaml").out) == [first]
 
 
+@pytest.mark.slow
 def test_a_run_is_named_by_content_and_not_by_place(run, tiny, emb):
     def digest(*settings):
         return run(*settings, "train.epochs=1")[0]["digests"]["run"]
@@ -95,6 +98,7 @@ def test_a_run_is_named_by_content_and_not_by_place(run, tiny, emb):
     assert len({original, new_features, digest(*emb), digest(*emb, "seed=1")}) == 4
 
 
+@pytest.mark.slow
 def test_nothing_is_fitted_on_test_data(run, tiny):
     settings = [*tiny.protege, *tiny.small, "head=gprank", "train.epochs=2"]
     [before] = run(*settings)
@@ -124,6 +128,7 @@ def test_statistics_come_from_the_training_videos_less_the_held_out_tenth(run, t
         np.testing.assert_allclose(weights_of(result)["scaler.std"], rows.std(0), rtol=1e-4)
 
 
+@pytest.mark.slow
 def test_the_best_epoch_is_the_one_that_is_kept(run, emb):
     [result] = run(*emb, "train.epochs=8", "train.select=test", "train.lr=0.3", "train.schedule=constant")
     figures = [epoch["selection"]["mIoU"] for epoch in result["training"]["epochs"]]
@@ -167,6 +172,7 @@ def test_skipping_videos_marks_the_subset_and_shows_an_empty_split(cli, run, tin
     assert leaderboard.count("## charades-cg\n") == 2
 
 
+@pytest.mark.slow
 def test_features_left_on_disk_give_the_same_run(run, emb, monkeypatch):
     [resident] = run(*emb, "train.epochs=2")
     [mapped] = run(*emb, "train.epochs=2", "memory_gb=0", "out=mapped")
@@ -176,6 +182,7 @@ def test_features_left_on_disk_give_the_same_run(run, emb, monkeypatch):
     assert same_weights(resident, spilled)
 
 
+@pytest.mark.slow
 def test_predictions_do_not_depend_on_the_batch(run, tiny):
     settings = [*tiny.data, *tiny.small, "head=gprank", "train.epochs=2"]
     one, many = (predictions_of(run(*settings, f"predict.batch_size={n}", f"out={n}")[0]) for n in (1, 64))
@@ -183,6 +190,7 @@ def test_predictions_do_not_depend_on_the_batch(run, tiny):
     np.testing.assert_allclose(*windows, atol=2e-4)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("setting", ["train.precision=bf16", "train.optimizer=sgd", "features.scale=l2"])
 def test_other_ways_of_training_learn_too(run, tiny, setting):
     lr = "train.lr=0.05" if "sgd" in setting else "train.lr=0.005"

@@ -50,6 +50,7 @@ def eventually(condition):
         time.sleep(0.1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("jobs", "mishaps"), [(1, "bug,memory,none"), (2, "bug,memory,kill,none")])
 def test_a_failing_cell_is_shown_with_its_log_and_stops_no_other(cli, run, sweep, jobs, mishaps):
     settings = [*sweep, f"head.mishap={mishaps}", f"jobs={jobs}"]
@@ -65,12 +66,14 @@ def test_a_failing_cell_is_shown_with_its_log_and_stops_no_other(cli, run, sweep
     assert not list(Path("runs").rglob("failed.json"))
 
 
+@pytest.mark.slow
 def test_a_cell_that_kills_the_process_cannot_hold_up_the_rest(sweep):
     for expected in ([], ["none"]):
         assert launch(*sweep, "head.mishap=kill,none").wait() == -signal.SIGKILL
         assert finished() == expected
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("sign", "status"), [(signal.SIGINT, 130), (signal.SIGKILL, -signal.SIGKILL)])
 def test_workers_end_with_their_sweep_and_the_same_command_finishes_it(cli, sweep, sign, status):
     settings = [*sweep, "head.mishap=hang,none"]
@@ -89,6 +92,7 @@ def test_workers_end_with_their_sweep_and_the_same_command_finishes_it(cli, swee
     assert all(path.read_bytes() == content for path, content in kept.items())
 
 
+@pytest.mark.slow
 def test_two_sweeps_share_folders_and_do_each_thing_once(tiny):
     settings = [*tiny.protege, *tiny.small, "head=emb", "train.epochs=1"]
     processes = [launch(*settings, f"seed={seeds}") for seeds in ("0,1", "1,0")]
@@ -97,6 +101,7 @@ def test_two_sweeps_share_folders_and_do_each_thing_once(tiny):
     assert [(log + other_log).count(text) for text in ("Pre-training", "epoch 1/1")] == [1, 2]
 
 
+@pytest.mark.slow
 def test_a_full_disk_loses_nothing(run, sweep):
     """The runs and the cache lie on a file system of a few hundred kilobytes, in a namespace of this test's own."""
     unshare = ["unshare", "--map-root-user", "--mount"]
@@ -141,6 +146,7 @@ def cluster(monkeypatch):
     return folder / "jobs"
 
 
+@pytest.mark.slow
 def test_slurm_jobs_wait_for_shared_work_and_are_queued_again_on_pre_emption(run, tiny, cluster):
     Path("armed").touch()
     settings = ["--plugin", str(SUPPORT / "mishaps.py"), *tiny.protege, "head=unlucky", "head.mishap=pre-emption,none"]
@@ -152,6 +158,7 @@ def test_slurm_jobs_wait_for_shared_work_and_are_queued_again_on_pre_emption(run
     assert all(f"#SBATCH --{line}" in second for line in ("dependency=afterany:100", "requeue", "qos=low"))
 
 
+@pytest.mark.slow
 def test_curves_reach_tensorboard(run, tiny):
     reading = pytest.importorskip("tensorboard.backend.event_processing.event_accumulator")
     [result] = run(*tiny.data, *tiny.small, "head=emb", "train.epochs=2", "train.tensorboard=true")

@@ -146,6 +146,7 @@ class TestVideo:
         assert (record["videos"], len(record["epochs"])) == (20, 2)
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(TestTraining.__test__, reason="they run in this process")
 @pytest.mark.parametrize("group", ["TestTraining", "TestVideo"])
 def test_on_a_pretend_gpu(group):

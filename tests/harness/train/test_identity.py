@@ -104,6 +104,7 @@ def test_a_changed_head_is_judged_by_its_answers(cli, run, own):
     assert run(*settings)[0]["digests"]["run"] != trained["digests"]["run"]
 
 
+@pytest.mark.slow
 def test_a_frozen_encoders_fitted_state_travels_and_its_text_is_encoded_once(cli, run, own):
     Path("counts.py").write_text(TEXT)
     settings = ["--plugin", "counts.py", *own.data, *small("emb", text=["text=counts"]), "train.epochs=1"]
@@ -124,6 +125,7 @@ def test_a_sweep_fits_the_baseline_once(run, own, monkeypatch):
     assert len(fits) == 1
 
 
+@pytest.mark.slow
 def test_changed_backbone_code_keeps_the_cache_only_if_a_video_agrees(cli, run, filmed):
     Path("means.py").write_text(BACKBONE)
     extract = ["extract", "--json", "--plugin", "means.py", "backbone=means", "videos=videos", "export=rows"]
@@ -143,6 +145,7 @@ def test_changed_backbone_code_keeps_the_cache_only_if_a_video_agrees(cli, run, 
     assert json.loads(cli(*extract).out)["extracted"] == 0
 
 
+@pytest.mark.slow
 def test_features_count_by_the_values_that_the_run_reads(run, own):
     def store(file, change=lambda values: values, **more):
         with h5py.File("new.h5", "w") as new:
@@ -178,6 +181,7 @@ def test_a_folder_that_a_setting_names_counts_by_content(run, own):
     assert digest("a") != digest("b")
 
 
+@pytest.mark.slow
 def test_pretrain_warms_the_cache_of_run(cli, own, monkeypatch):
     backbone = [*own.data[:3], *SMALL_PROTEGE, "backbone.base=features", "backbone.base.path=f", "device=cpu"]
     [encoder] = json.loads(cli("pretrain", "--json", *backbone).out)
@@ -186,6 +190,7 @@ def test_pretrain_warms_the_cache_of_run(cli, own, monkeypatch):
     assert json.loads(done.out)[0]["pretraining"]["digest"] == encoder["digest"]
 
 
+@pytest.mark.slow
 def test_standardising_undoes_any_dimensions_scale(run, own):
     [plain] = run(*own.emb)
     for path in Path("f").iterdir():
@@ -204,6 +209,7 @@ def test_rows_too_coarse_for_the_moments_are_refused(cli, own, monkeypatch):
     assert not list(Path().glob("runs/*"))
 
 
+@pytest.mark.slow
 def test_epoch_by_epoch_is_the_same_as_all_at_once(run, own, monkeypatch):
     [whole] = run(*own.data, *small("emb"), "train.epochs=2", "train.select=last")
 

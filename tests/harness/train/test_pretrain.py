@@ -56,6 +56,7 @@ def test_bad_subtitles_are_named(text, message):
         read_subtitles(Path("a.srt"))
 
 
+@pytest.mark.slow
 def test_a_caption_file_is_read_across_its_chunks():
     record = {"start": [1.5, 5, 62], "end": [4, 6, 64.25], "text": ["open the door", float("nan"), "salt & 2 eggs"]}
     text = json.dumps({f"v{number}": record for number in range(25_000)})
@@ -77,6 +78,7 @@ def downstream(tiny, weights):
     return ["data=charades-cg", "backbone=protege", f"backbone.weights={weights}", *base, *tiny.small, "head=emb"]
 
 
+@pytest.mark.slow
 def test_the_file_serves_a_run_and_says_where_it_came_from(cli, run, pretrain, tiny, corpus):
     [record] = pretrain(*corpus)
     assert (record["videos"], record["corpus"], len(record["epochs"])) == (20, "howto100m narration", 2)
@@ -87,6 +89,7 @@ def test_the_file_serves_a_run_and_says_where_it_came_from(cli, run, pretrain, t
     assert result["pretraining"]["digest"] == record["digest"]
 
 
+@pytest.mark.slow
 def test_the_file_comes_from_the_hub_too(run, pretrain, tiny, corpus, monkeypatch):
     [record] = pretrain(*corpus)
     repository = Path("hub/models--lab--encoder").absolute()
@@ -169,6 +172,7 @@ def test_neither_blocks_nor_an_interruption_change_the_outcome(cli, pretrain, co
     torch.testing.assert_close(load_file(json.loads(resumed.out)[0]["file"]), whole, atol=0, rtol=0)
 
 
+@pytest.mark.slow
 def test_two_processes_give_the_losses_and_gradients_of_one(pretrain, corpus):
     """Under plain SGD, equal weights after the same steps are equal gradients."""
     settings = [*corpus, "backbone.dropout=0", "backbone.loss.noise=0", "backbone.loss.temperature=0.1"]
@@ -203,6 +207,7 @@ def test_recomputing_layers_changes_no_weight(pretrain, corpus, monkeypatch):
     torch.testing.assert_close(load_file(pretrain(*corpus)[0]["file"]), kept, atol=1e-5, rtol=0)
 
 
+@pytest.mark.slow
 def test_the_papers_batch_needs_under_half_of_an_80_gb_gpu():
     """Counted on the meta device, from every tensor alive at once, with the longest windows and queries."""
     size, clips, words, alive, peak = 2048, 60, 128, weakref.WeakKeyDictionary(), [0]

@@ -80,6 +80,7 @@ def as_if_graphed(monkeypatch):
     return shapes
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("text", ["learned", "glove", "roberta"])
 def test_the_built_in_models_read_nothing_back_to_the_host(run, tiny, tiny_roberta, as_if_graphed, text):
     Path("v.txt").write_text("a 1 2\nperson 3 4\nit 5 6\n. 7 8\n")
@@ -88,6 +89,7 @@ def test_the_built_in_models_read_nothing_back_to_the_host(run, tiny, tiny_rober
     assert {dim for _, dim in as_if_graphed} == {6, 16}  # both pre-training and the heads took that path
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("head", SMALL)
 def test_every_head_is_graph_safe_and_indifferent_to_buckets(run, tiny, request, head):
     settings = [*tiny.data, *small(head, tiny), "train.epochs=1", "train.batch_size=8"]
@@ -125,6 +127,7 @@ class Recording:
         return replay
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fault", [None, "capture", "idle", "twice"])
 def test_a_graph_is_used_only_if_it_repeats_a_direct_step(cli, tiny, as_if_graphed, monkeypatch, fault):
     settings = ["run", "--json", "device=cpu", *tiny.data, *small("psvl", tiny), "train.epochs=2", "train.batch_size=8"]

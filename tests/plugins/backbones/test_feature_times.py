@@ -188,6 +188,7 @@ def audited(make, durations=range(20, 60, 2), check_length=True, **settings):
     return [(len(clips.values), clips.spans[-1, 1]) for clips in map(source.clips, videos)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("durations", [[*range(20, 40), 80], [20, *range(50, 80)], range(20, 48)])
 def test_features_that_stop_at_a_cap_are_asked_about(durations):
     for settings in ({}, {"rate": 1}, {"check_length": False}):

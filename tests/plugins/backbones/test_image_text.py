@@ -81,6 +81,7 @@ def test_similarity_finds_the_matching_rows_whatever_the_padding():
     assert padded.scores[1].isfinite().all()  # a video in which nothing changes
 
 
+@pytest.mark.slow
 def test_similarity_follows_the_backbones_model_and_refuses_another(cli, run, tiny_roberta):
     for seed, name in enumerate(["one", "other"]):
         image_text_model(Path(name), "clip", seed)

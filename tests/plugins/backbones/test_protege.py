@@ -107,6 +107,7 @@ def test_extraction_averages_sliding_windows_whatever_the_padding(stride):
         torch.testing.assert_close(ours[b, :length], total / count)
 
 
+@pytest.mark.slow
 def test_it_is_pretrained_once_and_tables_say_on_what(cli, run, tiny):
     settings = [*tiny.protege, *tiny.small, "head=emb,gprank", "train.epochs=1", "seed=0,1"]
     first = cli("run", *settings)
@@ -118,6 +119,7 @@ def test_it_is_pretrained_once_and_tables_say_on_what(cli, run, tiny):
     assert len(run(*longer)[0]["pretraining"]["epochs"]) == 3
 
 
+@pytest.mark.slow
 def test_pretraining_sees_no_held_out_or_test_video(run, tiny, monkeypatch):
     shown, examples = set(), ProtegeModel.examples
 
@@ -142,6 +144,7 @@ def test_a_corpus_that_holds_test_videos_is_refused(cli, tiny):
     assert "novel_word0" in error
 
 
+@pytest.mark.slow
 def test_a_weak_head_on_timestamp_pretraining_is_listed_as_using_timestamps(run, tiny, seen):
     assert run(*tiny.data, "head=twophase", "train.epochs=1")[0]["supervision"] == "weak"
     assert run(*tiny.protege, "head=twophase", "train.epochs=1")[0]["supervision"] == "full"

@@ -40,6 +40,7 @@ COUNTS = {
 CLIP = "features/charades_clip_b32_1fps.hdf5"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", COUNTS)
 def test_every_split_has_its_published_count(real_data, name):
     dataset = Catalog().build(Choice("data", name))
@@ -145,16 +146,19 @@ def test_qvhighlights_reports_val_and_test(real_data, run, score):
     assert again["mAP"] == result["metrics"]["test"]["mAP"] > 0
 
 
+@pytest.mark.slow
 def test_qvhighlights_authors_select_on_val(real_data):
     dataset = Catalog().build(Choice("data", "qvhighlights"))
     assert divide([read_split(dataset, name) for name in dataset.splits], "test").selection.name == "val"
 
 
+@pytest.mark.slow
 def test_activitynets_val_is_not_selected_on_since_it_shares_videos_with_test(real_data):
     dataset = Catalog().build(Choice("data", "activitynet"))
     assert divide([read_split(dataset, name) for name in dataset.splits], "val").selection.name.startswith("held-out")
 
 
+@pytest.mark.slow
 def test_the_main_job_on_real_features(real_data, run, tiny_roberta):
     [result] = run(
         *("backbone=protege", "backbone.base=features", f"backbone.base.path={real_data / CLIP}"),
@@ -166,6 +170,7 @@ def test_the_main_job_on_real_features(real_data, run, tiny_roberta):
     assert result["training"]["queries"] + result["training"]["selected_on"]["queries"] == 1960
 
 
+@pytest.mark.slow
 def test_pretraining_on_a_sister_dataset_is_refused(real_data, cli):
     settings = ["backbone=protege", "backbone.base=features", f"backbone.base.path={real_data / CLIP}"]
     settings += ["backbone.text=glove", "backbone.corpus=charades-cd", "data.missing=skip"]

@@ -67,6 +67,7 @@ def exported(result, name):
     return [json.loads(line) for line in (folder_of(result) / f"work/data/{name}.jsonl").read_text().splitlines()]
 
 
+@pytest.mark.slow
 def test_codebases_of_every_layout_learn_in_one_sweep_with_other_heads(run, tiny, describe):
     layouts = ["moment-detr", "vslnet", "2d-tan", "cpl"]
     specs = ",".join(describe(layout)[1].removeprefix("head.spec=") for layout in layouts)
@@ -125,6 +126,7 @@ def test_times_and_ratings_go_to_the_codebases_clock_and_back(run, seen, guesser
     assert (answer["pred_relevant_windows"], answer["pred_saliency_scores"]) == ([[0, 4, 0]], [1, 3, 5, 7])
 
 
+@pytest.mark.slow
 def test_the_digest_covers_the_yaml_the_scripts_and_the_checkout(run, tiny, guesser):
     def once(**changes):
         return run(*tiny.data, *guesser(**changes), "out=repo/runs", "baseline=none")[0]
@@ -231,12 +233,14 @@ def test_a_command_that_ends_leaves_no_daemon():
     assert family_is_gone()
 
 
+@pytest.mark.slow
 def test_the_time_limit_ends_the_whole_tree():
     with pytest.raises(RunError, match="stopped at its limit"):
         run_command([sys.executable, "-c", FAMILY, "60"], Path(), os.environ, Path("log"), 2 / 3600)
     assert family_is_gone()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
 def test_the_tree_ends_with_the_harness(ending):
     code = (

@@ -33,6 +33,7 @@ def overlap(span, label):
     return len(frames & labelled) / len(frames | labelled)
 
 
+@pytest.mark.slow
 def test_with_every_switch_off_it_trains_to_embs_very_weights(run, tiny):
     emb, off, on = (
         run(*tiny.data, *tiny.small, "train.epochs=2", *settings)[0]

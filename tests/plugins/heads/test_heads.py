@@ -46,6 +46,7 @@ def top_spans(result):
     return np.array([row["pred_relevant_windows"][0][:2] for row in rows])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("head", SMALL)
 def test_predictions_do_not_change_with_batch_size_or_order(run, tiny, head):
     settings = [*tiny.data, *small(head, tiny), "train.epochs=1"]
@@ -56,6 +57,7 @@ def test_predictions_do_not_change_with_batch_size_or_order(run, tiny, head):
     np.testing.assert_allclose(top_spans(usual), top_spans(other), atol=2e-3)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("head", SMALL)
 def test_videos_from_one_clip_to_an_hour(run, tiny, head):
     for split in ("train", "test_trivial"):
@@ -68,6 +70,7 @@ def test_videos_from_one_clip_to_an_hour(run, tiny, head):
     assert all(row["pred_relevant_windows"] for row in predictions_of(result))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("text", ["glove", "roberta"])
 def test_every_head_takes_every_text_encoder(run, tiny, tiny_roberta, text):
     Path("v.txt").write_text("a 1 2\nperson 3 4\nit 5 6\n. 7 8\ndoor 1 0\nbox 0 1\n")
@@ -77,6 +80,7 @@ def test_every_head_takes_every_text_encoder(run, tiny, tiny_roberta, text):
         assert (result["text"], result["metrics"]["test-trivial"]["queries"]) == (text, 12)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("head", ["cpl", "cnm", "psvl"])
 def test_scrambled_timestamps_change_nothing_for_weak_heads(run, tiny, head):
     settings, rng = [*tiny.data, *small(head, tiny), "train.epochs=2"], np.random.default_rng(0)
@@ -89,6 +93,7 @@ def test_scrambled_timestamps_change_nothing_for_weak_heads(run, tiny, head):
     assert before["metrics"] == after["metrics"]
 
 
+@pytest.mark.slow
 def test_scrambled_sentences_change_nothing_for_psvl(run, tiny):
     heads = [[*tiny.data, *small(head, tiny), "train.epochs=2"] for head in ("psvl", "cnm")]
     before = [run(*settings)[0] for settings in heads]
@@ -122,6 +127,7 @@ def test_what_cannot_work_is_refused_while_planning(cli, tiny, settings, reason)
     assert not Path("runs").exists()
 
 
+@pytest.mark.slow
 def test_every_head_runs_on_every_benchmark(run, real_data):
     """A few videos of each, with random features."""
     catalog, rng = Catalog(), np.random.default_rng(0)
@@ -144,6 +150,7 @@ def test_every_head_runs_on_every_benchmark(run, real_data):
         assert all(next(iter(result["metrics"].values()))["mIoU"] is not None for result in results)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("backbone", ["pixels", "protege backbone.pretrain.epochs=1"])
 def test_every_head_runs_on_backbones_that_read_video(run, backbone):
     settings = [f"backbone={backbone}", "data=shapes", "data.train_videos=4", "data.test_videos=1", "train.epochs=1"]

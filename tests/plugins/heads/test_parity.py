@@ -22,6 +22,7 @@ def recorded(name):
     return json.loads(str(values.pop("shapes"))), values
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("padding", [(0, 0), (19, 9)])
 @pytest.mark.parametrize("name", SUBJECTS)
 def test_outputs_losses_and_gradients_match_the_authors(name, padding, tmp_path):
@@ -61,6 +62,7 @@ def imported(tiny):
     return settings
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["2d-tan-16-conv", "emb", "cpl", "cnm", "psvl", "moment-detr"])
 def test_a_released_checkpoint_is_evaluated_as_it_is(run, imported, name):
     [result] = run(*imported(name))

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from vtgbench.api import Video
-from vtgbench.errors import Problems
+from vtgbench.errors import Problems, some
 from vtgbench.harness.data.features import Reader
 from vtgbench.io.padding import Padding, unpadded_length
 from vtgbench.io.progress import progress
@@ -40,12 +40,14 @@ def audit(source: Reader, videos: Sequence[Video], check_length: bool) -> None:
     """
     problems = Problems()
     widths: dict[Video, int] = {}
-    lengths = []
+    lengths, led_by_zeros = [], []
     for video in progress(videos, f"Reading {source.label}", "video"):
         with problems.caught():
             clips = source.clips(video)
             rows, widths[video] = clips.values.shape
             unpadded = {padding: unpadded_length(clips.values, padding) for padding in PADDINGS}
+            if not clips.values[:2].any() and clips.values[-1].any():
+                led_by_zeros.append(video.id)
             lengths.append(_Length(video, rows, clips.spans[-1, 1], unpadded))
     if widths:
         usual = Counter(widths.values()).most_common(1)[0][0]
@@ -58,6 +60,12 @@ def audit(source: Reader, videos: Sequence[Video], check_length: bool) -> None:
         if lengths := [each for each in lengths if widths[each.video] == usual and each.video.duration]:
             layout = source.backbone.layout(lengths[0].video)
             problems += _length_problems(lengths, layout, check_length)
+            one_length = len({each.rows for each in lengths}) == 1
+            if led_by_zeros and one_length and layout.get("padding", "none") is None and not layout["exported"]:
+                problems.append(
+                    f"All features have {lengths[0].rows} rows, and those of {some(led_by_zeros, 3)} begin with zeros. "
+                    f"If that is padding, remove it. If not, add backbone.padding=none. {UNDER_BASE}"
+                )
     problems.check()
 
 

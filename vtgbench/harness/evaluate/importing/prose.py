@@ -38,6 +38,10 @@ _LABEL = re.compile(
 _RELATIVE_BEFORE = re.compile(r"(?:frames?|percent)\W*(?:(?:from|between)\W*)?$|(?:segments? #?|clips? #)$")
 _RELATIVE_AFTER = re.compile(r"\s*(?:%|percent|frames?)")
 _COUNT_AFTER = re.compile(r"\s*(?:times|people|persons|points|years|fps|pixels|px|degrees|met(?:er|re)s)")
+_NO_SPAN_BEFORE = re.compile(
+    r"(?:(?:\bnot|n't|never)(?: happen| occur| take place)?(?: from| between| at)|last(?:s|ing)(?: about| around)?) $"
+)
+_COLOUR_CODE = re.compile(r"\x1b\[[\d;]*m")
 _TWO_INSTANTS = re.compile(r"\b(?:again|or|also)\b")
 
 
@@ -64,7 +68,7 @@ def find_spans(answer: str, query: str = "", scale: float = 1) -> list[Span]:
     Numbers inside a repetition of `query` are ignored. Times without a unit are multiplied by `scale`; if that is
     not 1, they may also be called frames or percentages.
     """
-    text = conclusion(answer, query)
+    text = conclusion(_COLOUR_CODE.sub("", answer), query)
     unquoted = without_quotations(text)
     spans = _spans(unquoted, scale, Evidence.RANGE)
     return spans if spans or unquoted == text else _spans(text, scale, Evidence.TIMES)
@@ -129,6 +133,8 @@ def _pair(text: str, a: Time, b: Time, scale: float) -> tuple[Span, Evidence] | 
     first, second = (a.seconds, b.seconds) if timed else (a.seconds * scale, b.seconds * scale)
     span = first * (1 if a.scale else b.scale or 1), second  # "1 to 2 minutes"
     if len(between) <= LOOK_BEHIND:
+        if _NO_SPAN_BEFORE.search(before) and (_RANGE.fullmatch(between) or _AND.fullmatch(between)):
+            return None  # a span that is denied, or a range of lengths
         is_list = _LIST.fullmatch(between) or between.isspace()
         if (is_list or _AND.fullmatch(between)) and _BOTH_ENDS.search(before):
             return span, Evidence.TIMES if timed or "between" not in before else Evidence.FROM_TO

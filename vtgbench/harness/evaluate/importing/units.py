@@ -23,7 +23,12 @@ def check_times(path: Path, spans: Sequence[Sequence[float]], durations: Sequenc
     """Refuse first spans that, read in `units`, do not look like seconds of their videos."""
     if units == "seconds" or not spans:
         return
-    starts, ends, _ = np.array(spans).T
+    starts, ends, scores = np.array(spans).T
+    if len(spans) > 1 and (starts <= 1).all() and starts.any() and (ends < scores).all() and (scores > 1).all():
+        raise UserError(
+            f"{path}: the spans look like [score, start, end], such as {list(spans[0])}. Write [start, end, score]. "
+            "If they are that already, add score.units=seconds."
+        )
     lengths, latest = np.array(durations), ends.max()
     outside = starts / 2 + ends / 2 > lengths
     if outside.mean() > 0.5:
