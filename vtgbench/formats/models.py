@@ -18,7 +18,7 @@ class ModelRecord(TypedDict):
     """The content of model.json, which is written last. A run of format 1 lacks what may be None here."""
 
     format: int
-    digests: dict[str, str | None]  # "run", "variant" (which seeds share), "features" and "base_features"
+    digests: dict[str, str | None]  # "run", "variant" (which seeds share), "weights", "features" and "base_features"
     labels: dict[str, str]
     supervision: Supervision
     blind: bool
@@ -26,6 +26,7 @@ class ModelRecord(TypedDict):
     overrides: dict[str, Any]
     directory: str | None  # where the relative paths among the settings start
     trained_on: TrainedOn | None
+    published: bool  # its dataset was a benchmark, with its files as they are published
     vetted: list[str]  # the digests of the test splits that were checked for leaks before training
     training: dict[str, Any]
     pretraining: dict[str, Any] | None

@@ -14,6 +14,7 @@ from vtgbench.api import Choice, Plugin
 from vtgbench.api.digests import digest, file_digest, file_digests
 from vtgbench.api.hooks import PROJECT
 from vtgbench.configs.schema import plain
+from vtgbench.configs.settings import Settings
 from vtgbench.registry.sources import source_digest
 
 PROCEDURE = 2  # raise it when a change to the harness makes the same settings give another result
@@ -67,6 +68,12 @@ def label(choice: Choice, *details: str) -> str:
 def safe_name(name: str) -> str:
     """Return a name that a file or a folder can have."""
     return re.sub(r"[^\w-]", "-", name, flags=re.ASCII)
+
+
+def run_folder(settings: Settings, run: str) -> Path:
+    """Return the folder of the model whose digest is `run`, under the settings' `out` and dataset."""
+    parts = [settings.backbone.name, settings.head.name, f"seed{settings.seed}", run[:12]]
+    return settings.out / safe_name(str(settings.data.name)) / safe_name("_".join(filter(None, parts)))
 
 
 def now() -> str:

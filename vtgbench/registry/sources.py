@@ -10,6 +10,7 @@ from pathlib import Path
 from vtgbench.api.digests import digest
 from vtgbench.api.hooks import PROJECT
 from vtgbench.api.plugin import Plugin
+from vtgbench.api.task import Task
 from vtgbench.io.cache import notes
 from vtgbench.registry.modules import SourceFile, absolute_imports, authors_files, file_of, is_installed, stable_name
 from vtgbench.registry.syntax import SUMMARY_FORMAT, Summary, summarise
@@ -67,7 +68,7 @@ def plugin_files_of(plugin: type) -> dict[str, SourceFile]:
 
 
 def _base_modules(plugin: type) -> list[str]:
-    return [base.__module__ for base in plugin.__mro__ if issubclass(base, Plugin)]
+    return [base.__module__ for base in plugin.__mro__ if issubclass(base, Plugin | Task)]
 
 
 def _vtgbench_digests(imports: Iterable[tuple[str, str]], summary_of: Callable[[Path], Summary]) -> dict[str, str]:

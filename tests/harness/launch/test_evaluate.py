@@ -183,3 +183,48 @@ def test_a_dry_run_writes_nothing(cli, own, data):
     before = sorted(Path().rglob("*"))
     [run] = json.loads(cli("run", "--json", "--dry-run", *settings).out)
     assert (run["state"], bool(run["pending"]), sorted(Path().rglob("*"))) == ("to run", bool(data), before)
+
+
+def test_models_in_folders_of_one_name_keep_their_own_figures(run, evaluate, own):
+    for result in run(*own.emb, "seed=0,1"):
+        copy = shutil.copytree(folder_of(result), f"{result['seed']}/model")
+        [again] = evaluate(f"run={copy}", "out=both")
+        assert (again["seed"], again["metrics"]) == (result["seed"], result["metrics"])
+        assert evaluate(f"run={again['folder']}", "out=both") == [again]
+
+
+def test_the_settings_of_pretraining_and_text_cannot_change(cli, run, own):
+    run(*own.data[:3], *PROTEGE, *small("emb"), "train.epochs=1")
+    for change in ("backbone.weights=other", "backbone.pretrain.epochs=50", "backbone.seed=7", "text.dim=99"):
+        assert "cannot change without training" in cli("evaluate", "run=runs", change, status=2).err
+
+
+def test_evaluating_a_copy_of_the_features_leaves_the_run_usable(run, evaluate, own):
+    [trained] = run(*own.emb)
+    shutil.copytree("f", "copy")
+    evaluate("run=runs", "backbone.path=copy")
+    shutil.rmtree("copy")
+    Path("train.csv").unlink()
+    assert evaluate("run=runs", "out=again")[0]["metrics"] == trained["metrics"]
+
+
+def test_only_a_model_of_the_published_files_is_excused_its_benchmarks_overlap(cli, run, tiny, monkeypatch):
+    shutil.copytree(tiny.root, "mine")
+    Path("mine/train.json").write_text(json.dumps(tiny.read("train") | tiny.read("novel_word")))
+    Path("mine/novel_word.json").write_text(json.dumps(tiny.read("novel_composition")))
+    monkeypatch.setattr("vtgbench.harness.data.loading.is_as_published", lambda _, path: "mine" not in path.parts)
+    run("data=charades-cg", "data.root=mine", "head=prior", "train.select=last")
+    assert "was trained on 2" in cli("evaluate", "run=runs", f"data.root={tiny.root}", status=2).err
+
+
+def test_a_model_that_was_selected_on_test_evaluates_on_it(run, evaluate, own):
+    [trained] = run(*own.emb, "train.select=test", "data.overlap=skip")
+    assert evaluate("run=runs", "out=again")[0]["metrics"] == trained["metrics"]
+
+
+def test_predict_refuses_a_file_of_other_features(cli, run, own):
+    run(*own.emb)
+    for path in Path("f").iterdir():
+        np.save(path, np.load(path)[:, ::-1])
+    asked = ["predict", "run=runs", "features=f", "video=test0", "duration=20", "query=a"]
+    assert "are not those that" in cli(*asked, status=2).err

@@ -11,6 +11,8 @@ from helpers import SMALL_PROTEGE, folder_of, predictions_of, same_weights, smal
 
 from vtgbench.harness.train.trainer import Trainer
 from vtgbench.plugins.heads.blind import Prior
+from vtgbench.plugins.tasks.moments import Moments
+from vtgbench.registry.sources import source_digests
 
 pytestmark = pytest.mark.usefixtures("own_modules")
 
@@ -223,3 +225,11 @@ def test_epoch_by_epoch_is_the_same_as_all_at_once(run, own, monkeypatch):
 
     monkeypatch.setattr(Trainer, "fit", stepped)
     assert same_weights(whole, run(*own.data, *small("emb"), "train.epochs=2", "train.select=last", "out=b")[0])
+
+
+def test_the_tasks_code_counts(run, own, monkeypatch):
+    modules = [name.rpartition(".")[2] for name in source_digests(Moments)]
+    assert {"moments", "moment_decoding", "moment_metrics", "windows"} <= set(modules)
+    [before] = run(*own.data[:3], "head=prior")
+    monkeypatch.setattr("vtgbench.harness.train.spec.source_digest", lambda task: "edited")
+    assert run(*own.data[:3], "head=prior")[0]["digests"]["run"] != before["digests"]["run"]

@@ -252,3 +252,10 @@ def test_the_tree_ends_with_the_harness(ending):
         assert wait_for(Path("pids").exists)
         harness.send_signal(ending)
     assert wait_for(family_is_gone)
+
+
+def test_an_external_run_is_scored_again_but_has_no_model(cli, run, tiny, guesser):
+    [result] = run(*tiny.data, *guesser())
+    [strict] = json.loads(cli("evaluate", "--json", "run=runs", "score.strict=true").out)
+    assert (strict["scorer"]["strict"], strict["digests"]["answers"]) == (True, result["digests"]["answers"])
+    assert "only its stored predictions" in cli("evaluate", "run=runs", "split=novel-word", status=2).err

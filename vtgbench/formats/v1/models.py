@@ -24,6 +24,7 @@ def record_of_run(result: dict[str, Any], folder: Path) -> dict[str, Any]:
     return {key: result[key] for key in kept} | {
         "format": 1,
         "digests": digests | {"base_features": origin.get("base_features")},
+        "published": not result["settings"].get("data.root"),
         "vetted": [split["digest"] for split in result["splits"].values()],
         "provenance": origin,
         "plugins": [{"kind": kind, "name": result[kind], "origin": origin["plugins"][kind]} for kind in kinds],

@@ -22,6 +22,7 @@ def upgrade_result(old: dict[str, Any]) -> dict[str, Any]:
         "trained_on": None if old["imported"] else _trained_on(old),
         "overlap": [],
         "control": None,
+        "digests": old["digests"] | {"answers": old["digests"]["run"]},
         "provenance": old["provenance"] | {"release": RELEASE},
     }
 

@@ -50,9 +50,9 @@ class Evaluation:
     @property
     def answers_folder(self) -> Path:
         """Where the predictions are, or will be."""
-        digests, path = self.about["digests"], self.home / RESULT_FILE
-        at_home = read_result(path)["digests"]["variant"] == digests["variant"] if path.exists() else self.may_take_home
-        return self.home if at_home else self.home / "evaluations" / digests["variant"][:12]
+        wanted, path = self.about["digests"]["answers"], self.home / RESULT_FILE
+        at_home = read_result(path)["digests"]["answers"] == wanted if path.exists() else self.may_take_home
+        return self.home if at_home else self.home / "evaluations" / wanted[:12]
 
     @property
     def folder(self) -> Path:
@@ -87,7 +87,7 @@ def evaluate(predictor: Callable[[], Predictor], evaluation: Evaluation) -> Resu
 
 
 def _parts(evaluation: Evaluation) -> Path:
-    return evaluation.home / f".parts-{evaluation.about['digests']['variant']}"
+    return evaluation.home / f".parts-{evaluation.about['digests']['answers']}"
 
 
 def _answers(make: Callable[[], Predictor], evaluation: Evaluation) -> Answers:
@@ -139,7 +139,10 @@ def _renamed(result: Result, about: Mapping[str, Any]) -> Result:
     """Give a stored result the names of the latest command. They enter no digest, and no figure changes."""
     if (result["labels"], result["overrides"].get("variant")) == (about["labels"], about["overrides"].get("variant")):
         return result
-    names = {key: about[key] for key in ("labels", "overrides", "settings")}
+    settings = {key: x for key, x in about["settings"].items() if key.rpartition(".")[2] in ("variant", "label")}
+    overrides = {key: x for key, x in result["overrides"].items() if key != "variant"}
+    overrides |= {key: x for key, x in about["overrides"].items() if key == "variant"}
+    names = {"labels": about["labels"], "overrides": overrides, "settings": result["settings"] | settings}
     result = cast(Result, {**result, **names, "provenance": result["provenance"] | {"named": now()}})
     with suppress(OSError):
         write_json(Path(result["folder"], RESULT_FILE), result)

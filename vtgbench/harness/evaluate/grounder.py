@@ -2,8 +2,10 @@
 
 import math
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -134,7 +136,9 @@ class Grounder:
                 raise UserError("This run extracts its own features. Give it the video alone.")
             listed: list[Any] = list(features) if isinstance(features, list | tuple) else [features]
             given = [x if isinstance(x, np.ndarray) else Path(x).expanduser() for x in listed]
-            clips = checked(reader.backbone.given_features(video, given, self.run.record["layout"]), "The features")
+            read = partial(reader.backbone.given_features, given=given, layout=self.run.record["layout"])
+            clips = checked(read(video), "The features")
+            self.run.check_features(partial(_other_video, read, clips), "features=")
             video = replace(video, duration=video.duration or float(clips.spans[-1, 1]))
         elif not reader.backbone.extracts:
             raise UserError(
@@ -180,6 +184,14 @@ def _video(file: File | None, duration: float | None, *, may_be_id: bool) -> Vid
     if not may_be_id:
         raise UserError(f"The video {path} is not a file.")
     return Video(os.fspath(file), duration or 0.0)
+
+
+def _other_video(read: Callable[[Video], Clips], own: Clips, video: Video) -> Clips | None:
+    """Return another video's features from the given files. A file of one video gives its `own` for any."""
+    with suppress(UserError):
+        if not np.array_equal((clips := read(video)).values, own.values):
+            return clips
+    return None
 
 
 def _stretches(duration: float, window: float | None) -> list[Span]:

@@ -14,6 +14,7 @@ from vtgbench.harness.evaluate.predictor import HeadPredictor
 from vtgbench.harness.identity import PROCEDURE, describe, label, provenance
 from vtgbench.harness.model.stored_settings import is_path
 from vtgbench.harness.model.trained import TrainedModel
+from vtgbench.registry.sources import source_digest
 
 LIBRARIES = ("torch", "transformers", "av")
 
@@ -43,13 +44,14 @@ def evaluation_of(
         {
             "procedure": PROCEDURE,
             "model": record["digests"]["variant"],
-            "code": model.code,
+            "task": source_digest(type(splits[0].task)),
             "data": [settings.data.name, settings.protocol, [(split.name, split.digest) for split in splits], keys],
             "decoding": None if issubclass(model.head_class, ExternalHead) else [decoding, describe(settings.predict)],
         }
     )
     run = record["digests"]["run"]
-    scored = digest([run, variant, describe(settings.score), baseline.digest, overlap, same_data])
+    answers = digest([run, variant, record["digests"].get("weights"), model.code])
+    scored = digest([answers, describe(settings.score), baseline.digest, overlap, same_data])
     labels = record["labels"] | {
         "data": label(settings.data, dataset.detail()),
         "backbone": source.label if source else "",
@@ -66,7 +68,7 @@ def evaluation_of(
         "overrides": _shown(model.config.overrides, model),
         "trained_on": record["trained_on"] and record["trained_on"] | {"same_data": same_data},
         "overlap": list(overlap),
-        "digests": {"features": features, "variant": variant, "run": run, "score": scored},
+        "digests": {"features": features, "variant": variant, "run": run, "answers": answers, "score": scored},
         "settings": model.config.plain_values,
         "provenance": record["provenance"] | {"base_features": base, **_circumstances(model)},
         **{key: record[key] for key in ("supervision", "blind", "training", "pretraining")},
@@ -78,7 +80,8 @@ def _circumstances(model: TrainedModel) -> dict[str, Any]:
     """Return where and when the evaluation runs, and digests of the named files, so that reports see through paths."""
     files = {key: x for key, x in model.config.values.items() if isinstance(x, Path) and x.is_file()}
     return {
-        "evaluation": provenance(*LIBRARIES) | {"device": model.runtime.describe()},
+        "evaluation": provenance(*LIBRARIES)
+        | {"device": model.runtime.describe(), "model": str(model.folder.absolute())},
         "files": {key: file_digest(path) for key, path in files.items() if not key.startswith("backbone.")},
     }
 

@@ -17,7 +17,7 @@ from vtgbench.harness.data.protocol import SAME_VIDEO, DataSplits, Seen, count_o
 from vtgbench.harness.data.splits import Split, hashes_of, videos_of
 from vtgbench.harness.evaluate.evaluation import Evaluation, evaluate
 from vtgbench.harness.evaluate.model_evaluation import evaluation_of, predictor_of
-from vtgbench.harness.identity import safe_name
+from vtgbench.harness.identity import run_folder
 from vtgbench.harness.launch.baseline import Baseline
 from vtgbench.harness.launch.run import extract_and_audit
 from vtgbench.harness.model.trained import TrainedModel, load_models
@@ -76,7 +76,7 @@ def _plan(model: TrainedModel, *, has_out: bool) -> tuple[TrainedModel, Evaluati
     same_training = bool(whole_train and trained_on and whole_train.digest == trained_on["digest"])
     same_data = settings.data.name == model.record["settings"]["data"] and (vetted or same_training or is_benchmark)
     baseline = Baseline(model.plugins, settings, data.train if data else whole_train, splits, model.runtime)
-    home = settings.out / safe_name(str(settings.data.name)) / safe_name(model.folder.resolve().name)
+    home = run_folder(settings, str(model.record["digests"]["run"]))
     evaluation = evaluation_of(model, splits, overlap, baseline, home, same_data=same_data, may_take_home=False)
     if not evaluation.finished:
         check_writable(settings.out, "Choose another folder with out=.")
@@ -95,6 +95,8 @@ def _splits(model: TrainedModel) -> list[Split]:
     """Return the splits that were asked for, less what has no features if the user allows that."""
     settings, plugins = model.config.settings, model.plugins
     assert isinstance(settings, Evaluate)
+    if settings.data.name is None:
+        raise UserError("data= names no dataset. Name one, or leave it out for the run's own.")
     dataset: Dataset = plugins.plugin(settings.data)
     if dataset.task_name != model.head_class.task_name:
         raise UserError(f"This model is made for {model.head_class.task_name}, and {settings.data.name} is not.")
@@ -127,16 +129,20 @@ def _unseen(model: TrainedModel, splits: list[Split], dataset: Dataset) -> tuple
     The overlap of a test split that its own run accepted, or of its own benchmark as published, is only counted.
     """
     settings, record = model.settings, model.record
-    own_benchmark = settings.data.name == record["settings"]["data"] and loading.is_published(dataset)
+    own_benchmark = (
+        record["published"] and settings.data.name == record["settings"]["data"] and loading.is_published(dataset)
+    )
     doubtful = [x for x in splits if x.digest not in record["vetted"] and not (own_benchmark and x.role == "test")]
     seen = model.seen if record["format"] == MODEL_FORMAT or not doubtful else _recalled(model)
     if settings.overlap == "skip":
-        kept = splits
-        for hashes in seen.values():
-            kept = [split.without(hashes) for split in kept]
+        kept, dropped = splits, []
+        for stage, hashes in seen.items():  # training first, which is all that the run itself left out
+            unsure = [split for split in kept if stage == "training" or split.digest not in record["vetted"]]
+            dropped += count_overlap(unsure, {stage: hashes}, left_out=True)
+            kept = [split.without(hashes) if split in unsure else split for split in kept]
         if not any(split.queries for split in kept):
             raise UserError(f"This model has seen every video of {some([x.name for x in splits])}. Choose other data.")
-        return kept, count_overlap(splits, seen, left_out=True)
+        return kept, dropped
     if settings.overlap == "error":
         Problems(
             f"The model was {VERBS[stage]} on {len(shared):,} of the {len(split.videos):,} videos of "
@@ -156,6 +162,7 @@ def _recalled(model: TrainedModel) -> Seen:
     try:
         [own] = load_models(model.folder, {}, model.plugins, with_data=True)
         splits = model.plugins.splits(own.settings.data)
+        training_split(splits)
     except UserError as error:
         if model.settings.overlap == "allow":
             return model.seen

@@ -6,7 +6,7 @@ from pathlib import Path
 from vtgbench.api import UserError
 from vtgbench.errors import NotFetched, some
 from vtgbench.formats.models import MODEL_FILE, SETTINGS_FILE
-from vtgbench.formats.results import RESULT_FILE
+from vtgbench.formats.results import RESULT_FILE, read_result
 from vtgbench.harness.model.files import FIT_FILE, WEIGHTS_FILE
 from vtgbench.io.cache import is_dry_run
 
@@ -38,8 +38,10 @@ def find_run(path: Path) -> Path:
         raise UserError(
             f"There is no folder {path}{reason}. Name a run's folder, such as runs/DATA/BACKBONE_HEAD_seed0_DIGEST."
         )
-    if (path / RESULT_FILE).exists() and (owner := next(filter(_is_run, [path, *path.parents]), None)):
-        return owner
+    if (path / RESULT_FILE).exists():
+        evaluated = read_result(path / RESULT_FILE)["provenance"].get("evaluation", {}).get("model", path)
+        if owner := next(filter(_is_run, [path, *path.parents, Path(evaluated)]), None):
+            return owner
     for candidates in ([path], path.glob("*"), path.glob("*/*")):
         runs = sorted(filter(_is_run, candidates))
         if len(runs) > 1:

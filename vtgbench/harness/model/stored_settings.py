@@ -1,5 +1,6 @@
 """A trained model's settings, with the changes that a user may make without training again."""
 
+import re
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -19,7 +20,7 @@ from vtgbench.registry import Catalog
 OF_THE_COMMAND = ("out", "device", "memory_gb")
 FREE = (*OF_THE_COMMAND, "data", "split", "baseline", "variant", "predict", "score", "features.check_length")
 OF_ANY_DATA = ("data.missing", "data.queries", "data.overlap")
-PROBED = ("backbone.", "text.")  # fingerprints and probes tell whether a change to these matters
+TRAINING_FILES = ("data.train", "data.val")
 
 
 def training_choice(head: Choice, kind: type[Head]) -> Choice:
@@ -52,7 +53,9 @@ def resolve_stored(
     if not with_data:
         values = {key: value for key, value in values.items() if not key.startswith("baseline.")} | {"baseline": "none"}
     [own] = expand(stored_entries(values), catalog, Evaluate)
-    stored = stored_entries(values | _relocated(own.values, record, folder))
+    values |= _relocated(own.values, record, folder)
+    values |= {key: None for key in TRAINING_FILES if is_path(own.values.get(key)) and not Path(values[key]).exists()}
+    stored = stored_entries(values)
     [own] = expand(stored, catalog, Evaluate)
     return [_checked(config, own, record, catalog) for config in expand(override(stored, changes), catalog, Evaluate)]
 
@@ -87,9 +90,12 @@ def _checked(
     """Refuse changes that would need training, and return the settings with the overrides that tables should show."""
     changed = {key: value for key, value in config.values.items() if key not in own.values or own.values[key] != value}
     decoding = decoding_keys(catalog.load("head", str(own.settings.head.name)))
+    reader = max((key for key in own.values if re.fullmatch(r"backbone(\.base)*", key)), key=len)
     for key, value in changed.items():
-        moved = key.startswith("head.") and is_path(value)
-        if not (key in decoding or key in FREE or key.partition(".")[0] in FREE or key.startswith(PROBED) or moved):
+        part = key.partition(".")[0]
+        # Fingerprints and probes tell whether a file that has moved, or a change to the reader, matters.
+        is_place = (is_path(value) and part in ("backbone", "head", "text")) or key == "text.model"
+        if not (key in decoding or key in FREE or part in FREE or is_place or key.startswith(f"{reader}.")):
             raise UserError(
                 f"{key} is {plain(own.values.get(key))} in this model, and cannot change without training. "
                 "Leave it out, or train another model with `vtgbench run`."

@@ -1,6 +1,6 @@
 """A trained model: a run's folder, which needs neither the cache nor the training data."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,7 +10,19 @@ from typing import Any
 import numpy as np
 from torch import Tensor
 
-from vtgbench.api import Backbone, Choice, Head, Inputs, Plugin, Query, TextEncoder, UserError, Video
+from vtgbench.api import (
+    Backbone,
+    Choice,
+    Clips,
+    ExternalHead,
+    Head,
+    Inputs,
+    Plugin,
+    Query,
+    TextEncoder,
+    UserError,
+    Video,
+)
 from vtgbench.api.files import read_json
 from vtgbench.configs.resolve import RunConfig
 from vtgbench.configs.settings import Settings
@@ -114,7 +126,7 @@ class TrainedModel:
             if self.source is not None and backbone:
                 self._check_fingerprint("backbone", self.plugins.plugin(self.source.root.choice))
         problems.check()
-        if self.source is not None and backbone and self.record["format"] == MODEL_FORMAT:
+        if self.source is not None and backbone and self._has_probe:
             self._check_reader(self.source.root)
 
     def _check_fingerprint(self, part: str, plugin: Plugin) -> None:
@@ -135,13 +147,28 @@ class TrainedModel:
                 raise UserError(
                     f"{reader.label} no longer gives the features that {self.folder} was trained on. {self._changes()}"
                 )
-        elif reader.available([video := Video(*metadata["video"])]):
-            rows, then = sample_rows(reader.clips(video)), probe["rows"]
-            if rows.shape != then.shape or (rows - then).norm() > FEATURE_TOLERANCE * then.norm():
-                raise UserError(
-                    f"The features in {reader.label} are not those that {self.folder} was trained on: they differ for "
-                    f"its training video {video.id}. Use the same features and backbone.* settings, or train again."
-                )
+        else:
+            self.check_features(lambda video: reader.clips(video) if reader.available([video]) else None, reader.label)
+
+    def check_features(self, read: Callable[[Video], Clips | None], name: str) -> None:
+        """Refuse features made elsewhere if `read` finds the probe's training video among them, with other rows."""
+        newly_allowed = self.settings.overlap == "allow" and self.record["settings"]["data.overlap"] != "allow"
+        if not self._has_probe or newly_allowed:
+            return
+        video, then = Video(*self._probe[0]["video"]), self._probe[1]["rows"]
+        if (clips := read(video)) is None:
+            return
+        rows = sample_rows(clips)
+        if rows.shape != then.shape or (rows - then).norm() > FEATURE_TOLERANCE * then.norm():
+            raise UserError(
+                f"The features in {name} are not those that {self.folder} was trained on: they differ for its training "
+                f"video {video.id}. Use the same features and backbone.* settings. If that is another video of the "
+                "same name, evaluate with data.overlap=allow."
+            )
+
+    @property
+    def _has_probe(self) -> bool:
+        return self.record["format"] == MODEL_FORMAT and not issubclass(self.head_class, ExternalHead)
 
     @cached_property
     def _probe(self) -> tuple[dict[str, Any], dict[str, Tensor]]:
@@ -201,7 +228,7 @@ class TrainedModel:
         except RuntimeError as error:
             reason = str(error).splitlines()[-1].strip()
             raise UserError(f"{self._weights_file} does not fit its head: {reason} {self._changes()}") from None
-        if self.record["format"] == MODEL_FORMAT:
+        if self._has_probe:
             self._check_probe(module.to(self.runtime.device))
         return module
 

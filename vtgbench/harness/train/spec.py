@@ -19,13 +19,14 @@ from vtgbench.harness.data.features import Reader, Source, VideoInfo
 from vtgbench.harness.data.plugin_cache import TRIAL_INPUTS, PluginCache
 from vtgbench.harness.data.protocol import DataSplits, Seen, count_overlap, divide, leaks, separate, training_split
 from vtgbench.harness.data.splits import Split, hashes_of, videos_of
-from vtgbench.harness.identity import PROCEDURE, describe, identify, label, safe_name
+from vtgbench.harness.identity import PROCEDURE, describe, identify, label, run_folder
 from vtgbench.harness.model.stored_settings import training_choice
 from vtgbench.harness.runtime import Runtime
 from vtgbench.harness.train.factory import ModelFactory
 from vtgbench.harness.train.pretraining_setup import PretrainingSetup, check_pretraining
 from vtgbench.harness.train.weights import IMPORTED, adopt, check_weights
 from vtgbench.io.cache import cache_folder
+from vtgbench.registry.sources import source_digest
 
 
 @dataclass(frozen=True)
@@ -117,6 +118,7 @@ class RunSpec:
             {
                 "procedure": PROCEDURE,
                 "data": [settings.data.name, [(split.name, split.role, split.digest) for split in splits]],
+                "task": source_digest(type(self.data.train.task)),
                 "features": features,
                 "head": [identify(settings.head, self.head, self.head.decoding_settings), self.external_code],
                 "text": None if self.encoder is None else identify(settings.text, self.encoder),
@@ -133,9 +135,7 @@ class RunSpec:
     @property
     def folder(self) -> Path:
         """The model's folder."""
-        settings = self.settings
-        parts = [settings.backbone.name, settings.head.name, f"seed{settings.seed}", self.digest[:12]]
-        return settings.out / safe_name(str(settings.data.name)) / safe_name("_".join(filter(None, parts)))
+        return run_folder(self.settings, self.digest)
 
     @property
     def is_trained(self) -> bool:

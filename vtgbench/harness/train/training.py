@@ -16,6 +16,7 @@ from vtgbench.configs.sources import dump_settings
 from vtgbench.formats.models import MODEL_FILE, MODEL_FORMAT, SETTINGS_FILE, ModelRecord, read_record
 from vtgbench.formats.results import TrainedOn
 from vtgbench.harness.data.feature_table import FeatureTable, Scaler, fit_scaler
+from vtgbench.harness.data.loading import is_published
 from vtgbench.harness.data.splits import Split, videos_of
 from vtgbench.harness.evaluate.external import ExternalPredictor
 from vtgbench.harness.evaluate.model_evaluation import LIBRARIES
@@ -151,6 +152,9 @@ def _record(spec: RunSpec, training: dict[str, Any], pretraining: dict[str, Any]
     reader = source.root if source else None
     needed = [settings.head, *([] if spec.encoder is None else [settings.text])]
     needed += [each.choice for each in (*encoders_of(source), reader) if each]
+    # The same settings give other weights on a GPU. The probe's output tells them apart, and is quick to hash.
+    outputs = {} if spec.external else files.read_tensors(spec.folder / files.PROBE_FILE, "outputs")[1]
+    weights = digest({name: values.tolist() for name, values in outputs.items()})
     # A training that format 1's harness began is no seed of those that this one runs.
     variant = digest([spec.variant, UPGRADED_FILE]) if (spec.folder / UPGRADED_FILE).exists() else spec.variant
     return ModelRecord(
@@ -158,6 +162,7 @@ def _record(spec: RunSpec, training: dict[str, Any], pretraining: dict[str, Any]
         digests={
             "run": spec.digest,
             "variant": variant,
+            "weights": weights,
             "features": source.digest if source else None,
             "base_features": reader.digest if reader else None,
         },
@@ -168,6 +173,7 @@ def _record(spec: RunSpec, training: dict[str, Any], pretraining: dict[str, Any]
         overrides={key: plain(value) for key, value in spec.config.overrides.items() if not is_path(value)},
         directory=str(Path.cwd()),
         trained_on=_trained_on(spec),
+        published=is_published(spec.dataset),
         vetted=[split.digest for split in spec.data.tests],
         training=training,
         pretraining=pretraining,

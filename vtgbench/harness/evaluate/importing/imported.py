@@ -117,7 +117,7 @@ def _evaluation(
         "overrides": {name: count for name, count in counts.items() if count},
         "overlap": [],
         "training": {},
-        "digests": {"features": None, "variant": variant, "run": variant, "score": scored},
+        "digests": {"features": None, "variant": variant, "run": variant, "answers": variant, "score": scored},
         "settings": config.plain_values,
         "provenance": provenance(),
         **dict.fromkeys(("backbone", "text", "trained_on", "pretraining")),
