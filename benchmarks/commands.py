@@ -60,7 +60,7 @@ def write_queries(name: str, count: int) -> None:
 
 def write_features(name: str, queries: int) -> None:
     Path("features").mkdir(exist_ok=True)
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(list(name.encode()))
     for number in range(queries // 4):
         np.save(f"features/{name}-{number}.npy", rng.standard_normal((90, 1024), np.float32))
 
@@ -107,6 +107,10 @@ def cases() -> Iterator[tuple[str, list[str], int]]:
             run += ["backbone.path=features", "head=emb", "text=learned", "train.epochs=1"]
             yield f"run, one epoch of emb on {size:,} queries", run, 1
             yield f"run, the same {size:,} once finished", run, REPEATS
+    for folder in sorted(Path("runs").glob("files/features_emb_*"))[:1]:
+        write_queries("new", 3720)
+        write_features("new", 3720)
+        yield "evaluate, emb on 3,720 new queries", ["evaluate", f"run={folder}", "data.test=new.csv"], 1
     yield "demo", ["demo", "out=demo"], 1
     yield "report of the demo", ["report", "demo"], REPEATS
     for seconds in (30, 1200):

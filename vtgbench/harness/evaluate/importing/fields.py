@@ -1,5 +1,6 @@
 """The fields of a prediction file that can hold spans, and what their names say of them."""
 
+import math
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ from vtgbench.io.fields import find_columns, span_end, words_of
 from vtgbench.io.times import seconds
 
 Windows = list[list[float]]  # [start, end, score], best first
+_PLAIN = [float, float, float]
 
 
 class Kind(IntEnum):
@@ -142,7 +144,9 @@ def _windows(value: Any, name: str, scale: float, query: str) -> Windows:
         return []
     windows = []
     for item in value if isinstance(value[0], list | dict) else [value]:
-        if isinstance(item, dict):
+        if scale == 1 and type(item) is list and list(map(type, item)) == _PLAIN and math.isfinite(sum(item)):
+            windows.append(item[:])  # the usual case, which needs no reading
+        elif isinstance(item, dict):
             named = [field for field in span_fields(tuple(item)) if field.kind <= Kind.NEUTRAL]
             windows += named[0].read(item, scale, query) if named else []
         elif not isinstance(item, list) or list in map(type, item) or (len(item) > 3 and not _is_text(item)):
