@@ -53,11 +53,12 @@ class HowTo100M(Dataset):
 
     def _video(self, name: str, within: Path = Path()) -> Video:
         """Find a video's file. The duration is left to its features, since opening a million files would take hours."""
-        for stem in dict.fromkeys([name, LANGUAGE.sub("", name)]):
+        stems, folder = list(dict.fromkeys([name, LANGUAGE.sub("", name)])), self.folder / within
+        for stem in stems if folder.is_dir() else ():
             for ending in ("", *ENDINGS) if stem.endswith(ENDINGS) else ENDINGS:
-                if (path := self.folder / within / f"{stem}{ending}").is_file():
-                    return Video((within / stem).as_posix(), 0.0, path)
-        return Video((within / stem).as_posix(), 0.0, self.folder / within / f"{stem}.mp4")
+                if os.path.isfile(path := f"{folder}/{stem}{ending}"):  # noqa: PTH113 (pathlib is slower)
+                    return Video((within / stem).as_posix(), 0.0, Path(path))
+        return Video((within / stems[-1]).as_posix(), 0.0, folder / f"{stems[-1]}.mp4")
 
     def stream(self) -> Iterator[tuple[Video, Iterator[Query]]]:
         """Yield each video with its subtitles, which are read, and may be refused, only when they are iterated."""
