@@ -216,9 +216,9 @@ def test_a_released_run_that_matches_two_training_sets_joins_neither(board):
 
 
 def test_released_runs_on_other_files_of_one_size_stay_apart(board):
-    for head, file in {"emb": "a/train.csv", "gprank": "/work/a/train.csv", "vslnet": "b/train.csv"}.items():
+    for head, file in {"emb": "a/train.csv", "gprank": "/data/a/train.csv", "vslnet": "b/train.csv"}.items():
         write(head=head, released=True, settings={"data.train": file})
-    write(head="tan", trained_on=trained_on(label="files (train.csv)"), settings={"data.train": "/work/b/train.csv"})
+    write(head="tan", trained_on=trained_on(label="files (train.csv)"), settings={"data.train": "/data/b/train.csv"})
     assert sorted(rankings(board())) == [["emb", "gprank", "prior"], ["prior", "tan", "vslnet"]]
 
 

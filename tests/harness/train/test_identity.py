@@ -233,3 +233,13 @@ def test_the_tasks_code_counts(run, own, monkeypatch):
     [before] = run(*own.data[:3], "head=prior")
     monkeypatch.setattr("vtgbench.harness.train.spec.source_digest", lambda task: "edited")
     assert run(*own.data[:3], "head=prior")[0]["digests"]["run"] != before["digests"]["run"]
+
+
+def test_a_head_that_cannot_answer_the_probe_works_until_its_code_changes(cli, run, own):
+    Path("mine.py").write_text(HEAD.replace("masked_mean(batch.video, batch.video_mask)", "batch.video[:, 19]"))
+    edit("mine.py", "        joined =", "        assert batch.video.shape[1] == 20\n        joined =")
+    [trained] = run("--plugin", "mine.py", *own.data, "head=mine", "train.epochs=1")
+    again = ["evaluate", "--json", "--plugin", "mine.py", "run=runs", "device=cpu", "out=again"]
+    assert json.loads(cli(*again).out)[0]["metrics"] == trained["metrics"]
+    edit("mine.py", "joined", "both")
+    assert "This code has changed: mine" in cli(*again, status=2).err

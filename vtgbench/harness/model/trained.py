@@ -245,10 +245,13 @@ class TrainedModel:
     def _check_probe(self, module: Model) -> None:
         metadata, probe = self._probe
         features = (probe["rows"], self.source, self.scaler, self.settings.features) if self.source else None
-        outputs = probe_outputs(module, metadata["sentences"], features, self.runtime)
         limit = TOLERANCE_ACROSS_DEVICES if metadata["on_gpu"] or self.runtime.on_gpu else TOLERANCE
-        if not same_outputs(outputs, group(probe, "outputs"), limit):
-            raise UserError(f"{self.folder} no longer gives the answers that it gave when trained. {self._changes()}")
+        if stored := group(probe, "outputs"):
+            same = same_outputs(probe_outputs(module, metadata["sentences"], features, self.runtime), stored, limit)
+        else:
+            same = self.code == self.record["code"]
+        if not same:
+            raise UserError(f"{self.folder} may not give the answers that it gave when trained. {self._changes()}")
 
     def table(self, videos: Sequence[Video]) -> FeatureTable | None:
         """Return the rows of videos whose features are at hand, or None if the head does not look at them."""

@@ -1,5 +1,6 @@
 """`train`: from a run's specification to a folder that holds the finished model."""
 
+import json
 import logging
 import time
 from dataclasses import asdict, astuple
@@ -117,7 +118,7 @@ def _train_in_process(spec: RunSpec) -> tuple[FittedModel, History]:
             write_predictions(predictions_path(folder, "validation"), validation.split, answers)
     files.write_weights(folder / files.WEIGHTS_FILE, fitted.model, scaler, {"run": spec.digest})
     if arguments := fitted.fit_arguments():
-        write_json(folder / files.FIT_FILE, arguments, indent=None)
+        write_text(folder / files.FIT_FILE, json.dumps(arguments, default=lambda numbers: numbers.tolist()))
     _write_probe(spec, fitted, scaler)
     return fitted, history
 
@@ -130,7 +131,10 @@ def _write_probe(spec: RunSpec, fitted: FittedModel, scaler: Scaler | None) -> N
         tensors = {"rows": probe.sample_rows(reader.clips(video))}
         tensors |= prefixed(probe.extractor_probe(reader, spec.runtime), "extractor")
         features = (tensors["rows"], spec.source, scaler, spec.settings.features)
-    tensors |= prefixed(probe.probe_outputs(fitted.model, sentences, features, spec.runtime), "outputs")
+    try:
+        tensors |= prefixed(probe.probe_outputs(fitted.model, sentences, features, spec.runtime), "outputs")
+    except Exception:  # a plugin may take only its own dataset's lengths or words
+        log.debug("The model cannot answer the probe, so any change to its code will be refused.", exc_info=True)
     about = {"sentences": sentences, "video": astuple(video)[:2], "on_gpu": spec.runtime.on_gpu}
     files.write_tensors(spec.folder / files.PROBE_FILE, tensors, **about)
 

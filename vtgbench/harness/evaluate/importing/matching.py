@@ -21,7 +21,7 @@ SIMILAR_SENTENCES, SIMILAR_WORDS = 0.9, 0.6
 MAX_LEFTOVERS = 10  # of one video, since each is compared with each
 
 _NOT_LETTERS = re.compile(r"[\W_]+")
-_COUNTED_ID = re.compile(r".+_(\d{1,9})")  # Time-R1's charades_12
+_COUNTED_ID = re.compile(r".+_(\d{1,9})")  # NAME_12, as Time-R1 writes
 
 
 @dataclass
@@ -98,7 +98,7 @@ class _Matcher:
     def by_id(self, entries: Sequence[Entry], order: Sequence[int]) -> Matching:
         """Match by id, which counts only if what else the entry says of its query is true of that one.
 
-        An id such as `charades_12` counts the queries in `order`, and needs a repeated label to confirm it.
+        An id such as `NAME_12` counts the queries in `order`, and needs a repeated label to confirm it.
         """
         positions, found = {str(query.id): position for position, query in enumerate(self.queries)}, Matching()
         for entry in entries:
