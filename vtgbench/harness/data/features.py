@@ -175,12 +175,10 @@ class Extracted(Reader):
         identity = {"settings": describe(self.choice), "version": backbone.version}
         identity["fingerprint"] = backbone.fingerprint()
         kind: type = type(backbone)
-        released = (
-            []
-            if is_built_in(kind)
-            else [feature_folder(identity, [file.content for file in plugin_files_of(kind).values()])]
-        )
-        return FeatureCache(digest(identity), source_digest(kind), *released)
+        if is_built_in(kind):
+            return FeatureCache(digest(identity), source_digest(kind))
+        released = feature_folder(identity, [file.content for file in plugin_files_of(kind).values()])
+        return FeatureCache(digest(identity), source_digest(kind), released)
 
     def _inspect(self, files: dict[Video, list[Path]]) -> dict[Video, VideoInfo | UserError]:
         contents = file_digests(path for paths in files.values() for path in paths)

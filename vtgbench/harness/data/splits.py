@@ -13,7 +13,7 @@ import numpy as np
 from vtgbench.api import Dataset, Measures, Query, Role, Supervision, UserError, Video
 from vtgbench.api.digests import digest
 from vtgbench.api.task import DEFAULT_TASK, Task
-from vtgbench.errors import some
+from vtgbench.errors import some, unknown
 from vtgbench.formats.results import SplitRecord, TaskRecord
 from vtgbench.io.ids import bare_id, source_id
 from vtgbench.registry import load_task
@@ -137,6 +137,15 @@ def read_split(dataset: Dataset, name: str) -> Split:
         raise UserError("This dataset has narration and no queries. It serves `pretrain` and backbone.corpus=.")
     videos, queries = list(dataset.videos(name)), dataset.queries(name)
     return Split.of(name, dataset.splits[name], videos, queries, load_task(dataset.task_name, dataset.measures))
+
+
+def splits_to_score(dataset: Dataset, dataset_name: str, asked: Iterable[str]) -> list[str]:
+    """Return the names that were asked for or, without any, those of the test splits, or else of all splits."""
+    known = list(dataset.splits)
+    names = list(dict.fromkeys(asked)) or [name for name in known if dataset.splits[name] == "test"] or known
+    if odd := [name for name in names if name not in known]:
+        raise UserError(f"{dataset_name} has no such split. {unknown('split', odd[0], known)}")
+    return names
 
 
 def videos_of(splits: Iterable[Split]) -> list[Video]:

@@ -8,13 +8,13 @@ from pathlib import Path
 from vtgbench.api import Dataset, UserError
 from vtgbench.configs.settings import OUT, Evaluate
 from vtgbench.configs.sources import Entries
-from vtgbench.errors import Problems, some, unknown
+from vtgbench.errors import Problems, some
 from vtgbench.formats.models import MODEL_FORMAT
 from vtgbench.formats.results import Overlap, Result
 from vtgbench.harness.data import loading
 from vtgbench.harness.data.plugin_cache import TRIAL_INPUTS, PluginCache
 from vtgbench.harness.data.protocol import SAME_VIDEO, DataSplits, Seen, count_overlap, divide, training_split
-from vtgbench.harness.data.splits import Split, hashes_of, videos_of
+from vtgbench.harness.data.splits import Split, hashes_of, splits_to_score, videos_of
 from vtgbench.harness.evaluate.evaluation import Evaluation, evaluate
 from vtgbench.harness.evaluate.model_evaluation import evaluation_of, predictor_of
 from vtgbench.harness.identity import run_folder
@@ -100,10 +100,7 @@ def _splits(model: TrainedModel) -> list[Split]:
     dataset: Dataset = plugins.plugin(settings.data)
     if dataset.task_name != model.head_class.task_name:
         raise UserError(f"This model is made for {model.head_class.task_name}, and {settings.data.name} is not.")
-    known = list(dataset.splits)
-    names = list(dict.fromkeys(settings.split)) or [name for name in known if dataset.splits[name] == "test"] or known
-    if odd := [name for name in names if name not in known]:
-        raise UserError(f"{settings.data.name} has no such split. {unknown('split', odd[0], known)}")
+    names = splits_to_score(dataset, settings.data.name, settings.split)
     splits = [plugins.split(settings.data, name).keeping(settings.queries) for name in names]
     if settings.backbone.name is None:
         return splits

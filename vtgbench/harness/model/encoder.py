@@ -29,6 +29,11 @@ def read_encoder(path: Path, *groups: str) -> tuple[dict[str, Any], dict[str, Te
     return metadata, tensors
 
 
+def encoder_record(path: Path) -> dict[str, Any]:
+    """Return what an encoder's file says of its pre-training, without reading the weights."""
+    return read_encoder(path, "none")[0]["record"]
+
+
 @dataclass(eq=False)
 class Encoded(Source):
     """The features of `base`, through the encoder in the file `path`."""
@@ -80,7 +85,7 @@ class Encoded(Source):
 
     def prepare(self) -> dict[str, Any] | None:
         self.base.prepare()
-        return read_encoder(self.path, "none")[0]["record"] | {"file": str(self.path.absolute())}
+        return encoder_record(self.path) | {"file": str(self.path.absolute())}
 
     @cached_property
     def _network(self) -> tuple[Head, Scaler]:

@@ -37,7 +37,7 @@ from vtgbench.harness.data.plugin_cache import PluginCache
 from vtgbench.harness.data.protocol import Seen
 from vtgbench.harness.identity import identify
 from vtgbench.harness.model import files
-from vtgbench.harness.model.encoder import Encoded, encoders_of, read_encoder
+from vtgbench.harness.model.encoder import Encoded, encoder_record, encoders_of, read_encoder
 from vtgbench.harness.model.locating import find_run
 from vtgbench.harness.model.module import Model, group
 from vtgbench.harness.model.probe import probe_outputs, same_extractor, same_outputs, sample_rows
@@ -89,7 +89,7 @@ class TrainedModel:
         path = self.folder / files.encoder_file(depth)
         if not path.exists() and self.record["format"] < MODEL_FORMAT and not depth:
             path = self._recovered(path)
-        record = read_encoder(path, "none")[0]["record"]
+        record = encoder_record(path)
         if not depth and record["digest"] != (self.record["pretraining"] or {}).get("digest"):
             raise UserError(f"{path} is not the encoder that this model was trained on. Copy the whole folder again.")
         return Encoded(
@@ -100,7 +100,7 @@ class TrainedModel:
         """Find the encoder of a run of format 1, and add it to the folder so that the cache may go."""
         pretraining = self.record["pretraining"] or {}
         for place in filter(Path.is_file, encoder_places(pretraining)):
-            if read_encoder(place, "none")[0]["record"]["digest"] == pretraining["digest"]:
+            if encoder_record(place)["digest"] == pretraining["digest"]:
                 with suppress(OSError):
                     link_or_copy(place, path)
                 return place

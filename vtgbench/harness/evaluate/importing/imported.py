@@ -8,9 +8,8 @@ from vtgbench.api import Answer, Dataset, Query, UserError
 from vtgbench.api.digests import digest
 from vtgbench.configs.resolve import RunConfig
 from vtgbench.configs.score import Import
-from vtgbench.errors import unknown
 from vtgbench.formats.results import Metrics
-from vtgbench.harness.data.splits import Split, read_split
+from vtgbench.harness.data.splits import Split, read_split, splits_to_score
 from vtgbench.harness.evaluate.evaluation import Evaluation, evaluate
 from vtgbench.harness.evaluate.importing.predictor import FilePredictor
 from vtgbench.harness.evaluate.importing.subsets import subset_of_run, videos_with_features
@@ -62,14 +61,10 @@ def score_file(config: RunConfig[Import], catalog: Catalog) -> tuple[Split, Metr
 
 
 def _split_name(settings: Import, dataset: Dataset) -> str:
-    known = list(dataset.splits)
-    tests = [name for name in known if dataset.splits[name] == "test"] or known
-    name = settings.split or (tests[0] if len(tests) == 1 else None)
-    if name is None:
-        raise UserError(f"Say which split of {settings.data.name} to score: split={'|'.join(known)}.")
-    if name not in known:
-        raise UserError(f"{settings.data.name} has no such split. {unknown('split', name, known)}")
-    return name
+    names = splits_to_score(dataset, str(settings.data.name), [settings.split] if settings.split else [])
+    if len(names) != 1:
+        raise UserError(f"Say which split of {settings.data.name} to score: split={'|'.join(dataset.splits)}.")
+    return names[0]
 
 
 def _note_empty_labels(split: Split, clip: bool) -> None:
